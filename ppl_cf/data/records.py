@@ -1,0 +1,141 @@
+"""Checked event records, held as sorted arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+
+class Gaps(NamedTuple):
+    """Spells (start, stop] in which a type was not recorded. Sorted, and disjoint within a subject and type."""
+
+    subject: np.ndarray
+    kind: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+
+    @classmethod
+    def none(cls) -> Gaps:
+        return cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventData:
+    """Who had which event when. Made by `read_events`.
+
+    Events are sorted by (subject, time, kind); `subject` indexes `ids` and `kind` indexes `types`. A subject is
+    watched over (start, end]. Events at or before the start are history, and none lies after the end. A terminal
+    event is at its subject's end. An infusion's starts and stops alternate, at distinct times, a start first.
+    """
+
+    outcomes: tuple[str, ...]
+    terminal: tuple[str, ...]
+    treatments: tuple[str, ...]
+    ids: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    subject: np.ndarray
+    time: np.ndarray
+    kind: np.ndarray
+    group: np.ndarray  # [subject] integer; the subjects of one group stay together in every split
+    covariates: np.ndarray  # [subject, covariate], finite, on the user's scale
+    covariate_names: tuple[str, ...] = ()
+    infusions: dict[str, str] = field(default_factory=dict)  # a treatment -> the name of its stop event
+    gaps: Gaps = field(default_factory=Gaps.none)
+    horizon: float | None = None  # length of follow-up from each start; set whenever there are terminal types
+    unit: str | None = None  # the unit of time, where it is known
+    origin: np.ndarray | None = None  # [subject] the datetime64 (UTC if zoned) of time 0, where times were dates
+    notes: tuple[str, ...] = ()  # what was left out or adjusted while reading
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return self.outcomes + self.terminal + self.treatments + tuple(self.infusions.values())
+
+    @property
+    def n_subjects(self) -> int:
+        return len(self.ids)
+
+    @property
+    def scored(self) -> np.ndarray:
+        """Which events lie inside their subject's window."""
+        return self.time > self.start[self.subject]
+
+    def is_any(self, names: tuple[str, ...] | list[str]) -> np.ndarray:
+        """A mask over `types`."""
+        return np.array([name in names for name in self.types])
+
+    @property
+    def follow_until(self) -> np.ndarray:
+        """Where a replay stops: at the horizon for a record that a terminal event cut short, else at its end."""
+        until = self.end.copy()
+        if self.horizon is not None:
+            ended = self.subject[self.is_any(self.terminal)[self.kind]]
+            until[ended] = np.maximum(self.start[ended] + self.horizon, self.end[ended])
+        return until
+
+    def counts(self) -> np.ndarray:
+        """Events inside the window, [subject, type]."""
+        cells = (self.subject * len(self.types) + self.kind)[self.scored]
+        return np.bincount(cells, minlength=self.n_subjects * len(self.types)).reshape(self.n_subjects, -1)
+
+    def take(self, positions: np.ndarray) -> EventData:
+        """The records of the subjects at these positions, in this order."""
+        rows, subject = rows_of(self.subject, positions)
+        gap_rows, gap_subject = rows_of(self.gaps.subject, positions)
+        return replace(
+            self,
+            ids=self.ids[positions],
+            start=self.start[positions],
+            end=self.end[positions],
+            group=self.group[positions],
+            covariates=self.covariates[positions],
+            origin=None if self.origin is None else self.origin[positions],
+            subject=subject,
+            time=self.time[rows],
+            kind=self.kind[rows],
+            gaps=Gaps(gap_subject, *(column[gap_rows] for column in self.gaps[1:])),
+        )
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """Columns subject, time, event."""
+        names = np.array(self.types, dtype=object)
+        return pd.DataFrame({"subject": self.ids[self.subject], "time": self.time, "event": names[self.kind]})
+
+    @property
+    def subjects(self) -> pd.DataFrame:
+        """Columns subject, start, end, and the covariates."""
+        covariates = dict(zip(self.covariate_names, self.covariates.T, strict=True))
+        return pd.DataFrame({"subject": self.ids, "start": self.start, "end": self.end, **covariates})
+
+    def summary(self) -> pd.DataFrame:
+        """For each type: its role, its events inside the windows, and the subjects who had one."""
+        counts = self.counts()
+        roles = ["outcome"] * len(self.outcomes) + ["terminal"] * len(self.terminal)
+        roles += ["infusion" if name in self.infusions else "treatment" for name in self.treatments]
+        roles += ["infusion stop"] * len(self.infusions)
+        return pd.DataFrame(
+            {
+                "role": roles,
+                "events": counts.sum(0),
+                "subjects": (counts > 0).sum(0),
+                "history": np.bincount(self.kind[~self.scored], minlength=len(self.types)),
+            },
+            index=pd.Index(self.types, name="event"),
+        )
+
+    def __repr__(self) -> str:
+        watched = f"{(self.end - self.start).sum():,.6g} {self.unit or 'time units'}"
+        head = f"{self.n_subjects:,} subjects, {self.scored.sum():,} events in {watched}"
+        return "\n".join([head, self.summary().to_string(), *self.notes])
+
+
+def rows_of(owner: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose sorted `owner` is each of `positions` in turn, and which of the positions each row answers."""
+    first = np.searchsorted(owner, positions)
+    sizes = np.searchsorted(owner, positions, side="right") - first
+    answers = np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes - first)[answers], answers
