@@ -1,0 +1,104 @@
+"""Columns to numbers and labels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppl_cf.data.tables import Table
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "\\n", ".", "-")
+NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
+NUMBER_IN_ANY_STYLE = r"[+\-−]?[.,]?\d[\d.,'’ \xa0" + "\u202f" + r"]*(?:[eE][+-]?\d+)?|[+-]?[iI]nf(?:inity)?"  # noqa: RUF001
+GROUP_SPACE = "[ '\u2019\xa0\u202f]"
+TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+class Labels(NamedTuple):
+    """A column as its distinct values, and the position among them of each row."""
+
+    codes: np.ndarray
+    values: pd.Index
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Trimmed text, blank where a cell is missing."""
+    return column.astype("str").fillna("").str.strip()
+
+
+def is_missing(text: pd.Series) -> np.ndarray:
+    short = np.array(text.str.len() <= max(map(len, MISSING)))
+    short[short] = text[short].str.lower().isin(MISSING)
+    return short
+
+
+def read_numbers(table: Table, column: pd.Series) -> np.ndarray:
+    """A fresh float array, NaN where a cell is missing."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    text = as_text(column)
+    text = text.mask(is_missing(text), "nan")
+    if table.reader.decimal == "," or table.delimiter == ";":
+        text = _plain_numbers(table, text)
+    try:
+        return np.array(pc.cast(pa.array(text), pa.float64()))
+    except pa.ArrowInvalid:
+        text = _plain_numbers(table, text)
+    table.refuse(~text.str.fullmatch(f"{NUMBER}|nan"), column, "That is not a number. Correct it.")
+    return np.array(pc.cast(pa.array(text), pa.float64()))
+
+
+def _grouped(mark: str, decimal: str) -> str:
+    return rf"[+-]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+(?:[{decimal}]\d*)?"
+
+
+def _plain_numbers(table: Table, text: pd.Series) -> pd.Series:
+    """Rewrite decimal commas and grouped thousands, once the column or a setting says which is which."""
+    text = text.str.replace("\u2212", "-")
+    decimal = table.reader.decimal or _decimal_mark(table, text)
+    thousands = "." if decimal == "," else ","
+    for mark in (f"[{thousands}]", GROUP_SPACE):
+        grouped = text.str.fullmatch(_grouped(mark, decimal))
+        if grouped.any():
+            text = text.mask(grouped, text.str.replace(mark, "", regex=True))
+    stray = text.str.contains(thousands, regex=False) & text.str.fullmatch(NUMBER_IN_ANY_STYLE)
+    table.refuse(stray, text, f"The decimal mark here is {decimal!r}. Write every number in the same way.")
+    return text.str.replace(",", ".")
+
+
+def _decimal_mark(table: Table, text: pd.Series) -> str:
+    text = text.where(text.str.fullmatch(NUMBER_IN_ANY_STYLE), "")
+    comma, point = text.str.contains(",", regex=False), text.str.contains(".", regex=False)
+    if (comma & ~text.str.fullmatch(_grouped(",", "."))).any():
+        return ","
+    if (point & ~text.str.fullmatch(_grouped("[.]", ","))).any() or text.str.contains(",.*,").any():
+        return "."
+    if table.delimiter == ";" and not point.any():
+        return ","
+    table.refuse(comma | point, text, "Its mark could be for decimals or thousands. Set decimal=',' or decimal='.'.")
+    return "."
+
+
+def read_labels(table: Table, column: pd.Series) -> Labels:
+    """Integers where the column holds whole numbers, else trimmed text. No cell may be blank."""
+    codes, distinct = pd.factorize(column)
+    values = pd.Index(distinct.tolist()) if distinct.dtype in (object, "category") else distinct
+    mend = "Fill it in, or remove the row."
+    table.refuse(codes < 0, column, f"{mend} If pandas took a name such as NA for missing, pass the file's path.")
+    if pd.api.types.is_integer_dtype(values) and (len(values) == 0 or values.max() < 2**63):
+        return Labels(codes, values.astype(np.int64))
+    if pd.api.types.is_float_dtype(values) and np.isfinite(values).all() and (values == np.round(values)).all():
+        inexact = np.asarray(abs(values) >= 2 ** (np.finfo(np.asarray(values).dtype).nmant + 1))
+        table.refuse(inexact[codes], column, "A float this large has lost digits. Read the column as text.")
+        return Labels(codes, values.astype(np.int64))
+    merged, values = pd.factorize(values.astype("str").str.strip())
+    codes = merged[codes]
+    if "" in values:
+        table.refuse(codes == values.get_loc(""), column, mend)
+    if not table.typed and values.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        values = values.astype(np.int64)
+    return Labels(codes, values)

@@ -1,0 +1,133 @@
+"""Measurements to the onsets of episodes past a threshold, and the spells when no onset could be seen."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.data.clock import slack
+from ppl_cf.data.follow_up import require_length, snap
+from ppl_cf.data.measurements import Readings, average_repeats, read_values
+from ppl_cf.data.spells import Rows, run_starts
+from ppl_cf.data.subjects import Roster
+from ppl_cf.data.tables import Reader, Source
+from ppl_cf.errors import InputError, require_known
+
+
+class Episodes(NamedTuple):
+    events: pd.DataFrame  # subject, time, event
+    gaps: pd.DataFrame  # subject, event, start, stop
+
+
+def episodes(
+    measurements: Source,
+    *,
+    name: str,
+    below: float | None = None,
+    above: float | None = None,
+    valid_for: float,
+    clear_for: float = 0.0,
+    subjects: Source | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> Episodes:
+    """Turn measurements into events and gaps for `read_events`.
+
+    A subject is at risk at time t if the latest reading strictly before t is normal and at most `valid_for` old.
+    An onset is an abnormal reading taken while at risk. All other time is a gap: when no reading is current, and
+    during an episode, when a new one cannot begin. Risk thus depends on the past alone, and an episode first seen
+    after a gap gives no onset.
+
+    Args:
+        measurements: A table or file with the columns subject, time (numeric) and value.
+        name: What to call the onsets.
+        below, above: A value strictly below, or strictly above, is abnormal. Give either or both.
+        valid_for: How long a reading stays current.
+        clear_for: How long after its last abnormal reading an episode lasts at least, so that values which hover at
+            the threshold make one episode.
+        subjects: The subjects table. With it, gaps are cut to each window, and a subject with no readings is one gap.
+            Without it, the first and last gaps are endless.
+        columns, decimal, encoding: As in `read_events`.
+    """
+    low, high = _normal_range(below, above)
+    require_length(valid_for, "valid_for")
+    require_length(clear_for, "clear_for", zero_allowed=True)
+    reader = Reader(columns or {}, encoding, decimal)
+    for ours in reader.columns:
+        require_known(ours, ("subject", "time", "value", "start", "end"), "key of columns=")
+    table = reader.open(measurements, "measurements", ["subject", "time", "value"])
+    listed = None if subjects is None else reader.open(subjects, "subjects", ["subject", "start", "end"])
+    reader.require_mapped_columns()
+    roster = Roster.seen_in(table) if listed is None else Roster.listed_in(listed)
+    clock, start, end = roster.windows(None, None, None)
+    if not roster.table.has("start"):
+        start = np.full(len(roster), -np.inf if listed is None else 0.0)
+
+    table, value = read_values(table)
+    subject = roster.locate(table)
+    if clock.origin is not None or table.column("time").dtype.kind in "mM":
+        raise InputError("episodes needs numeric times. Subtract each subject's start from the date-times first.")
+    time = clock.column(table, "time", subject)
+    if roster.table.has("end"):
+        time = snap(time, start, end, subject)
+    late = time > end[subject]
+    reader.warn(late.sum(), "Left out {} measurements after their subject's end.")
+    subject, time, value = average_repeats(Readings(subject[~late], time[~late], value[~late]), reader)
+
+    abnormal = (value < low) | (value > high)
+    since, until = _risk_after_each(subject, time, abnormal, valid_for, clear_for)
+    at_risk = since < until
+    follows = ~run_starts(subject)
+    onset = abnormal & follows & np.roll(at_risk, 1) & (np.roll(until, 1) == time)
+    reader.warn(
+        (abnormal & ~(follows & np.roll(abnormal, 1)) & ~(follows & (np.roll(until, 1) == time))).sum(),
+        f"{{}} episodes of {name!r} were first seen with no current reading before them, and give no onset.",
+    )
+    gap_subject, gap_start, gap_stop = _complement(subject[at_risk], since[at_risk], until[at_risk], start, end)
+    reader.finish()
+    ids = roster.ids
+    return Episodes(
+        pd.DataFrame({"subject": ids[subject[onset]], "time": time[onset], "event": name}),
+        pd.DataFrame({"subject": ids[gap_subject], "event": name, "start": gap_start, "stop": gap_stop}),
+    )
+
+
+def _normal_range(below: float | None, above: float | None) -> tuple[float, float]:
+    given = [bound for bound in (below, above) if bound is not None]
+    if not given or not all(isinstance(bound, numbers.Real) and np.isfinite(bound) for bound in given):
+        raise InputError("Give the threshold as a number, with below=, above= or both.")
+    low, high = -np.inf if below is None else below, np.inf if above is None else above
+    if low > high:
+        raise InputError(f"With below={below} and above={above} every value is abnormal. Swap them.")
+    return low, high
+
+
+def _risk_after_each(
+    subject: np.ndarray, time: np.ndarray, abnormal: np.ndarray, valid_for: float, clear_for: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spell (since, until] of risk that each reading opens. It is empty after an abnormal one."""
+    following = np.where(np.roll(run_starts(subject), -1), np.inf, np.roll(time, -1))
+    rounding = slack(valid_for, time)
+    until = np.where(following <= time + valid_for + rounding, following, time + valid_for)
+    latest = np.maximum.accumulate(np.where(abnormal, np.arange(len(time)), -1))
+    cleared = np.where((latest >= 0) & (subject[latest] == subject), time[latest] + clear_for, -np.inf)
+    since = np.where(cleared > time + rounding, cleared, time)
+    return np.where(abnormal | (cleared >= until - rounding), until, since), until
+
+
+def _complement(
+    subject: np.ndarray, since: np.ndarray, until: np.ndarray, start: np.ndarray, end: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What sorted, disjoint spells leave of each subject's window."""
+    everyone, endless = np.arange(len(start)), np.full(len(start), np.inf)
+    owner = np.append(subject, everyone)
+    opens = Rows(owner, np.append(until, -endless), np.zeros_like(owner)).sorted()
+    closes = Rows(owner, np.append(since, endless), np.zeros_like(owner)).sorted()
+    gap_start, gap_stop = np.maximum(opens.time, start[opens.subject]), np.minimum(closes.time, end[opens.subject])
+    real = gap_start < gap_stop
+    return opens.subject[real], gap_start[real], gap_stop[real]

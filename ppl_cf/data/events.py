@@ -1,0 +1,262 @@
+"""Read a table of who had which event when."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ppl_cf.data import layouts
+from ppl_cf.data.cells import read_labels
+from ppl_cf.data.clock import Clock, Moment, slack
+from ppl_cf.data.covariates import read_covariates
+from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_length, snap
+from ppl_cf.data.names import Declared, Names, as_names, tally, undeclared, warn_of_undeclared
+from ppl_cf.data.records import EventData, Gaps
+from ppl_cf.data.spells import Rows, alternate_infusions, inside_gaps, merge_gaps, run_starts
+from ppl_cf.data.subjects import Roster
+from ppl_cf.data.tables import Reader, Source, Table, listing
+from ppl_cf.errors import InputError, require_known
+
+COLUMNS = ("subject", "time", "event", "start", "end", "stop", "status", "treatment")
+
+
+def read_events(
+    table_or_path: Source | Sequence[Any] | np.ndarray,
+    *,
+    treatments: Names = (),
+    outcomes: Names = (),
+    terminal: Names = (),
+    horizon: float | None = None,
+    subjects: Source | None = None,
+    end: Moment | Sequence[float] | None = None,
+    start: Moment | None = None,
+    infusions: Names | Mapping[str, str] = (),
+    gaps: Source | None = None,
+    covariates: Names | None = None,
+    group: str | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    rename: Mapping[Any, str] | None = None,
+    nodes: Names = (),
+    unit: str | None = None,
+    timezone: str | None = None,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> EventData:
+    """Read and check event records. Whatever is left out is counted in a `DataWarning` and in `notes`.
+
+    Args:
+        table_or_path: A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event.
+            Start-stop rows, MEDS and tick's lists of arrays are recognised too.
+        treatments, outcomes, terminal: The events in each role. A terminal event ends its subject's record.
+        horizon: The length of follow-up from each start, at which records are censored. Terminal events need one.
+        subjects: A table with the columns subject, end, optionally start, and covariates.
+        end, start: One end, or start, for all. Numeric times start at 0 by default.
+        infusions: The treatments that run until a stop: the event "<name> stop", the event that a dict gives for the
+            name, or the time in a `stop` column.
+        gaps: A table with the columns subject, event, start and stop: spells (start, stop] when a type went unrecorded.
+        covariates: Which columns of `subjects` are covariates. By default, all the further ones.
+        group: A column of `subjects` that ties subjects together, such as the patient behind several stays.
+        columns: Our column names mapped to yours, as in {"subject": "id", "time": "day"}.
+        rename: Event names or codes in the table mapped to declared names. Several may map to one.
+        nodes: For lists of arrays, the event that each array holds.
+        unit: What date-times are counted in, from each start (hours by default). For numeric times, only a label.
+        timezone: Where date-times without an offset were recorded, so that clock changes are allowed for.
+        dayfirst, date_format, decimal, encoding: Settle what a file leaves open. An error says when one is needed.
+    """
+    reader = Reader(columns or {}, encoding, decimal, dayfirst, date_format, timezone)
+    for ours in reader.columns:
+        require_known(ours, COLUMNS, "key of columns=")
+    declared = Declared.check(outcomes, terminal, treatments, infusions, rename)
+    _require_horizon(horizon, declared)
+    chosen = None if covariates is None else as_names(covariates)
+
+    subject_table = None if subjects is None else reader.open(subjects, "subjects", ["subject", "start", "end"])
+    gap_tables = [] if gaps is None else [reader.open(gaps, "gaps", ["subject", "event", "start", "stop"])]
+    if isinstance(table_or_path, list | tuple | np.ndarray):
+        table, implied, _ = layouts.from_arrays(table_or_path, as_names(nodes), declared, end, reader)
+        if subject_table is None:
+            subject_table, end = implied, None if np.ndim(end) else end  # type: ignore[arg-type]
+    else:
+        table = reader.open(table_or_path, "events", ["subject", "time", "event", "stop", "status"])  # type: ignore[arg-type]
+    reader.require_mapped_columns()
+    _require_outcomes(table, declared)
+    if layouts.is_start_stop(table):
+        if subjects is not None:
+            raise InputError(f"{table.source} has start-stop rows, which give each subject's window. Remove subjects=.")
+        table, subject_table, holes = layouts.from_start_stop(table, declared, [*(chosen or ()), *as_names(group)])
+        gap_tables += [holes] if holes else []
+    else:
+        table = layouts.complete_long_table(
+            table, declared, one_subject=subject_table is None or len(subject_table) == 1
+        )
+
+    roster = Roster.seen_in(table) if subject_table is None else Roster.listed_in(subject_table)
+    _require_end(roster, end)
+    if subject_table is None and chosen:
+        raise InputError("covariates= names columns of the subjects table. Give one with subjects=.")
+    baseline = read_covariates(roster.table, chosen, group)
+    clock, starts, ends = roster.windows(start, end, unit)  # type: ignore[arg-type]
+    rows, stop = read_rows(table, declared, roster, clock)
+    rows, ends = _follow(rows, stop, starts, ends, horizon, declared, roster, table.source)
+
+    data = EventData(
+        outcomes=declared.outcomes,
+        terminal=declared.terminal,
+        treatments=declared.treatments,
+        infusions=declared.infusions,
+        ids=roster.ids,
+        start=starts,
+        end=ends,
+        subject=rows.subject,
+        time=rows.time,
+        kind=rows.kind,
+        group=roster.groups(group),
+        covariates=np.column_stack([np.empty((len(roster), 0)), *baseline.values()]),
+        covariate_names=tuple(baseline),
+        horizon=None if horizon is None else float(horizon),
+        unit=clock.unit,
+        origin=clock.origin,
+    )
+    if gap_tables:
+        data = replace(data, gaps=_read_gaps(gap_tables, data, declared, roster, clock))
+    _note_oddities(data, reader)
+    return replace(data, notes=reader.finish())
+
+
+def _require_horizon(horizon: float | None, declared: Declared) -> None:
+    if horizon is not None:
+        require_length(horizon, "horizon")
+    elif declared.terminal:
+        raise InputError(
+            f"Terminal events ({listing(declared.terminal)}) need horizon=: how long after the start everyone would "
+            "have been followed, had nothing ended their record. Choose it from the question (28 days, say). "
+            "The table cannot give it, because a record that ended in death shows only when the subject died."
+        )
+
+
+def _require_outcomes(table: Table, declared: Declared) -> None:
+    if declared.outcomes or declared.terminal:
+        return
+    found = ""
+    if table.has("event"):
+        labels = read_labels(table, table.column("event"))
+        found = f" {table.source} has {tally(undeclared(labels, declared.match(labels)), 20) or 'no other events'}."
+    raise InputError(f"Name at least one event in outcomes= or terminal=.{found}")
+
+
+def _require_end(roster: Roster, end: object) -> None:
+    if end is not None or roster.table.has("end"):
+        return
+    if roster.table.others(["subject"]):
+        raise roster.table.lacks("end", "Name it with columns={'end': ...}, or give one end= for all.")
+    raise InputError(
+        "Say when each subject's record ends: give subjects= (a table of subject and end), or one end= for all. "
+        "A rate is events over time watched, and the events alone show neither the quiet time after the last one "
+        "nor the subjects who had none."
+    )
+
+
+def read_rows(table: Table, declared: Declared, roster: Roster, clock: Clock) -> tuple[Rows, np.ndarray | None]:
+    """The declared events of a long table, and its stop column if infusions need it."""
+    labels = read_labels(table, table.column("event"))
+    kind = declared.match(labels)
+    declared.require_no_misspelling(table, labels, kind)
+    if len(kind) and (kind < 0).all():
+        found = tally(undeclared(labels, kind), 20)
+        raise InputError(f"{table.source} has none of the events {listing(declared.types, 20)}. It has {found}.")
+    warn_of_undeclared(table, labels, kind, "rows")
+    table, kind = table.rows(kind >= 0), kind[kind >= 0]
+    subject = roster.locate(table)
+    rows = Rows(subject, clock.column(table, "time", subject), kind)
+    return rows, read_stops(table, rows, declared, clock)
+
+
+def read_stops(table: Table, rows: Rows, declared: Declared, clock: Clock) -> np.ndarray | None:
+    if not table.has("stop") or not declared.treatments:
+        return None
+    stop = clock.column(table, "stop", rows.subject, optional=True, endless=True)
+    infused = np.isin(rows.kind, declared.kinds_of(declared.infusions))
+    table.refuse(infused & (stop < rows.time), table.column("stop"), "That is before the infusion starts. Correct it.")
+    table.reader.warn(
+        (np.isin(rows.kind, declared.kinds_of(declared.treatments)) & ~infused & (stop > rows.time)).sum(),
+        "Ignored the stop of {} doses, whose treatment is not listed in infusions=.",
+    )
+    return stop if infused.any() else None
+
+
+def _follow(
+    rows: Rows,
+    stop: np.ndarray | None,
+    start: np.ndarray,
+    end: np.ndarray,
+    horizon: float | None,
+    declared: Declared,
+    roster: Roster,
+    source: str,
+) -> tuple[Rows, np.ndarray]:
+    """The sorted events up to each subject's end, and those ends."""
+    reader = roster.table.reader
+    limit = start + (np.inf if horizon is None else horizon)
+    reader.note((end > limit + slack(end - start, end)).sum(), "{} records run past the horizon and are cut there.")
+    end, keep = end_at_terminal_events(rows, start, np.minimum(end, limit), declared, roster, source)
+    if not keep.all():
+        rows, stop = rows.where(keep), None if stop is None else stop[keep]
+    rows = rows._replace(time=snap(rows.time, start, end, rows.subject))
+    if declared.infusions:
+        stop = None if stop is None else snap(stop, start, end, rows.subject)
+        rows = alternate_infusions(rows, stop, declared, reader)
+    kept = drop_late(rows, end, end == limit, declared, reader)
+    if len(rows.time) and not len(kept.time):
+        raise InputError(
+            f"{source}: every event comes after its subject's end (the earliest is at {rows.time.min():g}). "
+            "Put the times, the end and the horizon on one clock."
+        )
+    return kept.sorted(), end
+
+
+def _read_gaps(tables: list[Table], data: EventData, declared: Declared, roster: Roster, clock: Clock) -> Gaps:
+    parts = []
+    for table in tables:
+        labels = read_labels(table, table.column("event"))
+        kind = declared.match(labels)
+        declared.require_no_misspelling(table, labels, kind)
+        warn_of_undeclared(table, labels, kind, "gaps")
+        table, kind = table.rows(kind >= 0), kind[kind >= 0]
+        subject = roster.locate(table)
+        start, stop = (clock.column(table, ours, subject, endless=True) for ours in ("start", "stop"))
+        table.refuse(stop < start, table.column("stop"), "That is before the gap starts. Correct it.")
+        parts.append((subject, kind, start, stop))
+    given = Gaps(*map(np.concatenate, zip(*parts, strict=True)))
+    gaps = merge_gaps(given, len(data.types))
+
+    inside = np.flatnonzero(inside_gaps(Rows(data.subject, data.time, data.kind), gaps, len(data.types)))
+    if len(inside):
+        row = inside[:1]
+        raise InputError(
+            f"{tables[0].source}: {data.types[data.kind[row[0]]]!r} was recorded at {data.time[row[0]]:g} for "
+            f"{roster.name(data.subject[row])}, inside one of its own gaps ({len(inside):,} such events in all). "
+            "A gap covers (start, stop], its stop included: shorten the gap, or remove the event."
+        )
+    start, stop = (
+        np.maximum(gaps.start, data.start[gaps.subject]),
+        np.minimum(gaps.stop, data.follow_until[gaps.subject]),
+    )
+    reader, within = roster.table.reader, start < stop
+    reader.note(len(given.start) - len(start), "Merged away {} gaps that touched, overlapped or had no length.")
+    reader.note((~within).sum(), "{} gaps lie outside their subject's window, and have no effect.")
+    return Gaps(gaps.subject[within], gaps.kind[within], start[within], stop[within])
+
+
+def _note_oddities(data: EventData, reader: Reader) -> None:
+    repeats = ~run_starts(data.subject, data.time, data.kind)
+    reader.note(repeats.sum(), "{} rows repeat another exactly, and were kept as tied events.")
+    early = ~data.scored & data.is_any(data.outcomes)[data.kind]
+    reader.note(early.sum(), "{} outcomes at or before their subject's start are history, and are not scored.")
+    counts = np.bincount(data.kind, minlength=len(data.types))
+    absent = [name for name, count in zip(data.types, counts, strict=True) if not count]
+    reader.note(len(absent), f"Declared, but with no events: {listing(absent, 20)}.")

@@ -1,0 +1,126 @@
+"""Spells of time: infusions that run, and gaps in the recording."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl_cf.data.names import Declared
+from ppl_cf.data.records import Gaps
+from ppl_cf.data.tables import Reader
+
+
+class Rows(NamedTuple):
+    """Events as parallel arrays."""
+
+    subject: np.ndarray
+    time: np.ndarray
+    kind: np.ndarray
+
+    def where(self, keep: np.ndarray) -> Rows:
+        return Rows(*(column[keep] for column in self))
+
+    def joined(self, other: Rows) -> Rows:
+        return Rows(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def sorted(self) -> Rows:
+        """By subject, time and kind. One packed integer sorts several times faster than three keys."""
+        if not len(self.time):
+            return self
+        times, rank = np.unique(self.time, return_inverse=True)
+        kinds = self.kind.max() + 1
+        rest, kind = np.divmod(np.sort((self.subject * len(times) + rank) * kinds + self.kind), kinds)
+        subject, rank = np.divmod(rest, len(times))
+        return Rows(subject, times[rank], kind)
+
+
+def run_starts(*columns: np.ndarray) -> np.ndarray:
+    """Which rows differ from the row before in any of the columns."""
+    new = np.ones(len(columns[0]), bool)
+    new[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    return new
+
+
+def _net_steps(key: np.ndarray, time: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Starts (+1) and stops (-1) summed at each instant of each key, sorted, without those that cancel."""
+    key, time, is_start = Rows(key, time, (step > 0).astype(int)).sorted()
+    new = run_starts(key, time)
+    net = np.bincount(np.cumsum(new) - 1, weights=2 * is_start - 1).astype(int)
+    return key[new][net != 0], time[new][net != 0], net[net != 0]
+
+
+def merge_gaps(gaps: Gaps, n_types: int) -> Gaps:
+    """Sort the gaps, join those that touch or overlap, and drop those of no length."""
+    key = np.tile(gaps.subject * n_types + gaps.kind, 2)
+    key, time, net = _net_steps(key, np.append(gaps.start, gaps.stop), np.repeat([1, -1], len(gaps.start)))
+    depth = np.cumsum(net)
+    opens = depth == net
+    return Gaps(key[opens] // n_types, key[opens] % n_types, time[opens], time[depth == 0])
+
+
+def inside_gaps(rows: Rows, gaps: Gaps, n_types: int) -> np.ndarray:
+    """Which events lie in a gap of their own type. The gaps must be merged."""
+    inside = np.zeros(len(rows.time), bool)
+    asked = np.flatnonzero(np.isin(rows.kind, gaps.kind))
+    subject, time, kind = rows.where(asked)
+    key, gap_key = subject * n_types + kind, gaps.subject * n_types + gaps.kind
+    # Complex numbers sort by their real part and then their imaginary part: here, by key and then by time.
+    opened = gap_key.astype(complex)
+    opened.imag = gaps.start
+    latest = np.searchsorted(opened, key + 1j * time) - 1
+    inside[asked] = (latest >= 0) & (gap_key[latest] == key) & (time <= gaps.stop[latest])
+    return inside
+
+
+def alternate_infusions(rows: Rows, stop: np.ndarray | None, declared: Declared, reader: Reader) -> Rows:
+    """Make each infusion's starts and stops alternate. `stop` is the stop column, NaN where it is blank."""
+    n_types = len(declared.types)
+    starts, stops = declared.kinds_of(declared.infusions), declared.kinds_of(list(declared.infusions.values()))
+    start_of, stop_of = np.arange(n_types), np.arange(n_types)
+    start_of[stops], stop_of[starts] = starts, stops
+
+    infused = np.isin(rows.kind, starts + stops)
+    marks = rows.where(infused)
+    if stop is not None:
+        key, is_start = marks.subject * n_types + start_of[marks.kind], np.isin(marks.kind, starts)
+        stop = stop[infused]
+        endless = is_start & np.isnan(stop) & ~np.isin(key, key[~is_start])
+        reader.warn(endless.sum(), "{} infusions have a blank stop, and were taken to run to the end of the record.")
+        stop = np.where(endless, np.inf, stop)
+        marks = marks.joined(Rows(marks.subject, stop, stop_of[marks.kind]).where(is_start & ~np.isnan(stop)))
+
+    step = np.where(np.isin(marks.kind, starts), 1, -1)
+    key, time, net = _net_steps(marks.subject * n_types + start_of[marks.kind], marks.time, step)
+    first = run_starts(key)
+    running = _is_running(first, net)
+    switched = running != (np.roll(running, 1) & ~first)
+    unstarted = -net[first & (net < 0)].sum()
+    reader.warn(
+        unstarted,
+        "Left out {} infusion stops that come before any start. "
+        "If the infusion was already running, add a start at or before the start of the record.",
+    )
+    reader.warn(
+        len(step) - switched.sum() - unstarted,
+        "Merged away {} infusion starts and stops: they were repeated, or their spells touched, overlapped "
+        "or had no length.",
+    )
+    subject, kind = np.divmod(key, n_types)
+    alternating = Rows(subject, time, np.where(running, kind, stop_of[kind])).where(switched & np.isfinite(time))
+    return rows.where(~infused).joined(alternating)
+
+
+def _is_running(first: np.ndarray, net: np.ndarray) -> np.ndarray:
+    """Whether an infusion runs after each step.
+
+    Where a subject's starts and stops pair up, they are spells that may overlap, and it runs while any does.
+    Where they do not, some are the same state charted again, and the latest one holds.
+    """
+    series = np.cumsum(first) - 1
+    total = np.cumsum(net)
+    depth = total - (total - net)[first][series]
+    last = np.roll(first, -1)
+    left_open = last & (depth != 0) & (depth != net)
+    paired = np.bincount(series, weights=(depth < 0) | left_open) == 0
+    return np.where(paired[series], depth > 0, net > 0)
