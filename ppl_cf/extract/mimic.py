@@ -1,0 +1,185 @@
+"""Read MIMIC-III or MIMIC-IV. MIMIC-IV keeps the MetaVision half of MIMIC-III's layout, under a few new names."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ppl_cf.extract import mimic_items as items
+from ppl_cf.extract.charts import Charts, watched
+from ppl_cf.extract.cohort import follow_up
+from ppl_cf.extract.ledger import Ledger
+from ppl_cf.extract.settings import Settings
+from ppl_cf.extract.tables import Tables
+
+PRESSURE_CUT = "chartevents_bp_rebuilt"  # stands in for chartevents in some copies of the MIMIC-IV demo
+
+
+@dataclass(frozen=True)
+class Layout:
+    stay: str  # the column of ICU stay ids
+    metavision_inputs: str
+    carevue_inputs: str | None
+    birth_columns: str
+    age: str  # SQL, from the birth columns and intime
+    code_columns: str
+    is_sepsis: str  # SQL, from the code columns
+    error_flags: dict[str, str]  # table -> the column that is 1 in a row marked as a mistake
+
+
+def _starts_with(column: str, prefixes: tuple[str, ...]) -> str:
+    return f"regexp_matches({column}, '^({'|'.join(prefixes)})')"
+
+
+MIMIC3 = Layout(
+    stay="icustay_id",
+    metavision_inputs="inputevents_mv",
+    carevue_inputs="inputevents_cv",
+    birth_columns="dob",
+    age="date_sub('year', dob::TIMESTAMP, intime)",
+    code_columns="icd9_code",
+    is_sepsis=_starts_with("icd9_code", items.SEPSIS_ICD9),
+    error_flags={"chartevents": "error", "outputevents": "iserror"},
+)
+MIMIC4 = Layout(
+    stay="stay_id",
+    metavision_inputs="inputevents",
+    carevue_inputs=None,
+    birth_columns="anchor_age anchor_year",
+    age="anchor_age::INT + year(intime) - anchor_year::INT",
+    code_columns="icd_code icd_version",
+    is_sepsis=f"""CASE icd_version WHEN '9' THEN {_starts_with("icd_code", items.SEPSIS_ICD9)}
+        ELSE {_starts_with("icd_code", items.SEPSIS_ICD10)} END""",
+    error_flags={},
+)
+
+
+def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledger) -> Charts:
+    stays = _stays(layout, tables)
+    with_inputs = pd.concat(
+        tables.query(table, layout.stay, f"SELECT DISTINCT {layout.stay}::BIGINT AS subject FROM source").subject
+        for table in (layout.metavision_inputs, layout.carevue_inputs)
+        if table
+    )
+    cohort = follow_up(stays, stays.subject.isin(with_inputs), "no input of any kind is charted", settings, ledger)
+    reader = _ItemReader(
+        layout, tables, cohort[["subject", "charted_until"]].merge(stays[["subject", "intime"]]), ledger
+    )
+
+    observed = reader.observations(
+        PRESSURE_CUT if "chartevents" not in tables and PRESSURE_CUT in tables else "chartevents",
+        "valuenum",
+        items.ARTERIAL_MEAN + items.CUFF_MEAN + items.WEIGHT_KG,
+    )
+    is_weight = observed.item.isin(items.WEIGHT_KG)
+    urine = reader.observations("outputevents", "value", items.URINE + items.URINE_NOT_MEASURED)
+    inputs = reader.metavision_inputs()
+    volumes, rates = inputs[inputs.event.isin(items.FLUIDS)], None
+    if layout.carevue_inputs:
+        hourly_volumes, rates = reader.carevue_inputs(layout.carevue_inputs)
+        volumes = pd.concat([volumes, hourly_volumes], ignore_index=True)
+    return Charts(
+        cohort=cohort,
+        fluids=tuple(items.FLUIDS),
+        infusions=tuple(items.DRUGS),
+        weights=pd.concat([observed[is_weight], inputs.assign(value=inputs.weight)], ignore_index=True),
+        pressures=observed.assign(arterial=observed.item.isin(items.ARTERIAL_MEAN))[~is_weight],
+        urine=urine.assign(measured=urine.item.isin(items.URINE)),
+        volumes=volumes,
+        rates=rates,
+        runs=inputs.loc[inputs.event.isin(items.DRUGS), ["subject", "event", "time", "stop"]],
+    )
+
+
+def _hours(column: str) -> str:
+    return f"(epoch({column}::TIMESTAMP) - epoch(intime)) / 3600"
+
+
+def _stays(layout: Layout, tables: Tables) -> pd.DataFrame:
+    septic = tables.query(
+        "diagnoses_icd", f"hadm_id {layout.code_columns}", f"SELECT hadm_id FROM source WHERE {layout.is_sepsis}"
+    )
+    stays = tables.query(
+        "icustays",
+        f"{layout.stay} subject_id hadm_id intime outtime",
+        f"""SELECT {layout.stay}::BIGINT AS subject, subject_id::BIGINT AS patient, hadm_id::BIGINT AS admission,
+            intime::TIMESTAMP AS intime, outtime::TIMESTAMP AS outtime FROM source""",
+    )
+    ages = tables.query(
+        "patients",
+        f"subject_id {layout.birth_columns}",
+        f"SELECT subject, {layout.age}::DOUBLE AS age FROM source JOIN stays ON patient = subject_id::BIGINT",
+        stays=stays,
+    )
+    exits = tables.query(
+        "admissions",
+        "hadm_id dischtime deathtime hospital_expire_flag",
+        f"""SELECT subject, {_hours("outtime")} AS icu_exit,
+                {_hours("coalesce(deathtime, dischtime)")} AS hospital_exit,
+                CASE WHEN deathtime IS NOT NULL OR hospital_expire_flag = '1' THEN 'death'
+                    WHEN hospital_expire_flag = '0' THEN 'discharge' END AS fate
+            FROM source JOIN stays ON admission = hadm_id::BIGINT""",
+        stays=stays,
+    )
+    start = stays.admission.isin(pd.to_numeric(septic.hadm_id)).map({True: 0.0, False: float("nan")})
+    return stays.assign(start=start, order=stays.intime).merge(ages, how="left").merge(exits, how="left")
+
+
+def _event_of(item: pd.Series) -> pd.Series:
+    return item.map({item: name for name, ids in (items.DRUGS | items.FLUIDS).items() for item in ids})
+
+
+@dataclass(frozen=True)
+class _ItemReader:
+    """Reads the cohort's rows from the tables that have one row for each item and time."""
+
+    layout: Layout
+    tables: Tables
+    windows: pd.DataFrame  # subject, intime, charted_until
+    ledger: Ledger
+
+    def _rows(self, table: str, clock: str, ids: tuple[int, ...], columns: str, fields: str) -> pd.DataFrame:
+        stay = self.layout.stay
+        rows = f"""SELECT subject, {_hours(clock)} AS time, itemid::INT AS item, {fields}
+            FROM source JOIN cohort ON subject = {stay}::BIGINT WHERE itemid IN {tuple(map(str, ids))}"""
+        return self.tables.query(table, f"{stay} {clock} itemid {columns}", watched(rows), cohort=self.windows)
+
+    def observations(self, table: str, value: str, ids: tuple[int, ...]) -> pd.DataFrame:
+        number = f"TRY_CAST({value} AS DOUBLE) AS value"
+        flag = self.layout.error_flags.get(table)
+        if flag is None:
+            return self._rows(table, "charttime", ids, value, number)
+        rows = self._rows(table, "charttime", ids, f"{value} {flag}", f"{number}, {flag} IS DISTINCT FROM '1' AS sound")
+        return self.ledger.keep(rows, rows.sound, f"{table} rows", "marked as an error")
+
+    def metavision_inputs(self) -> pd.DataFrame:
+        table = self.layout.metavision_inputs
+        rows = self._rows(
+            table,
+            "starttime",
+            sum((items.DRUGS | items.FLUIDS).values(), ()),
+            "endtime amount amountuom rate ordercategoryname statusdescription patientweight",
+            f"""{_hours("endtime")} AS stop, TRY_CAST(patientweight AS DOUBLE) AS weight,
+                TRY_CAST(amount AS DOUBLE) * CASE lower(amountuom) WHEN 'ml' THEN 1 WHEN 'l' THEN 1000 END AS value,
+                TRY_CAST(rate AS DOUBLE) AS rate, ordercategoryname AS category, statusdescription AS status""",
+        )
+        rows = rows.assign(event=_event_of(rows.item), hours=rows.stop - rows.time)
+        rows = self.ledger.keep(rows, rows.status != "Rewritten", f"{table} rows", "rewritten, so never given")
+        is_drug = rows.event.isin(items.DRUGS)
+        counts = (is_drug & (rows.rate > 0)) | (~is_drug & rows.category.isin(items.FLUID_ORDERS))
+        return self.ledger.keep(rows, counts, f"{table} rows", "a fluid that carries a drug, or a drug with no rate")
+
+    def carevue_inputs(self, table: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Fluid volumes and drug rates. CareVue charts the two in separate rows, and totals volumes each hour."""
+        rows = self._rows(
+            table,
+            "charttime",
+            sum((items.DRUGS | items.FLUIDS).values(), ()),
+            "amount rate stopped",
+            """TRY_CAST(amount AS DOUBLE) AS volume,
+                CASE WHEN stopped = 'Stopped' OR stopped LIKE 'D/C%' THEN 0
+                    ELSE TRY_CAST(rate AS DOUBLE) END AS rate""",
+        )
+        rows = rows.assign(event=_event_of(rows.item))
+        volumes = rows.assign(value=rows.volume, hours=1.0)[rows.event.isin(items.FLUIDS) & rows.volume.notna()]
+        rates = rows.assign(value=rows.rate, site="CareVue")[rows.event.isin(items.DRUGS) & rows.rate.notna()]
+        return volumes, rates

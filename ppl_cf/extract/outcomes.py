@@ -1,0 +1,99 @@
+"""Charted pressures and urine become the onsets of episodes, and the spells in which no onset could be seen."""
+
+import warnings
+
+import pandas as pd
+
+from ppl_cf.data.episodes import Episodes, episodes
+from ppl_cf.errors import DataWarning
+from ppl_cf.extract.charts import TIME_DECIMALS, Charts
+from ppl_cf.extract.ledger import Ledger
+from ppl_cf.extract.settings import Settings
+
+PLAUSIBLE_PRESSURE = (20.0, 200.0)  # mmHg
+PLAUSIBLE_URINE = (0.0, 5000.0)  # mL in one entry
+PLAUSIBLE_WEIGHT = (25.0, 300.0)  # kg
+LINE_IN_USE_HOURS = 1.0
+ROUNDING = 10.0 ** (1 - TIME_DECIMALS)
+MOMENT = ["subject", "time"]
+
+
+def low_pressure(charts: Charts, settings: Settings, ledger: Ledger) -> Episodes:
+    unit, (least, most) = "pressure readings", PLAUSIBLE_PRESSURE
+    rows = charts.pressures.sort_values([*MOMENT, "arterial"], ascending=[True, True, False])
+    rows = ledger.keep(rows, rows.value.between(least, most), unit, f"missing or outside {least:g} to {most:g} mmHg")
+    # A cuff and a line often disagree, and taking them in turn would invent episodes.
+    since_line = rows.time - rows.time.where(rows.arterial).groupby(rows.subject).ffill()
+    trusted = rows.arterial | ~(since_line <= LINE_IN_USE_HOURS + ROUNDING)
+    rows = ledger.keep(rows, trusted, unit, "by cuff, while an arterial line is in use")
+    readings = rows.groupby(MOMENT, as_index=False).value.mean()
+    return _onsets(
+        readings, "low_pressure", settings.low_pressure, settings.pressure_valid_for, charts, settings, ledger
+    )
+
+
+def low_urine(charts: Charts, settings: Settings, ledger: Ledger) -> Episodes:
+    weight = _weights(charts, settings, ledger)
+    rates = _urine_rates(charts.urine, settings, ledger)
+    readings = rates.assign(value=rates.value / rates.subject.map(weight))
+    return _onsets(readings, "low_urine", settings.low_urine, settings.urine_valid_for, charts, settings, ledger)
+
+
+def _weights(charts: Charts, settings: Settings, ledger: Ledger) -> pd.Series:
+    """Each subject's first plausible weight: later ones include the fluid given."""
+    plausible = charts.weights[charts.weights.value.between(*PLAUSIBLE_WEIGHT)].sort_values(["time", "value"])
+    weight = plausible.groupby("subject").value.first().reindex(charts.cohort.subject)
+    ledger.adjust(weight.isna(), "stays", f"no plausible weight: {settings.default_weight:g} kg assumed")
+    return weight.fillna(settings.default_weight)
+
+
+def _urine_rates(urine: pd.DataFrame, settings: Settings, ledger: Ledger) -> pd.DataFrame:
+    """At each entry, mL/h since the latest entry that is at least `urine_window` old.
+
+    An unknown volume spoils every collection that holds it. Were it only dropped, the rest would look too little.
+    """
+    least, most = PLAUSIBLE_URINE
+    known = urine.measured & urine.value.between(least, most)
+    ledger.keep(urine, known, "urine entries", f"not measured, or outside {least:g} to {most:g} mL")
+    entries = urine[MOMENT].assign(volume=urine.value.where(known, 0.0), unknown=~known).groupby(MOMENT).sum()
+    totals = entries.groupby("subject").cumsum().reset_index().sort_values("time")
+    spans = pd.merge_asof(
+        totals.assign(latest=totals.time - settings.urine_window + ROUNDING),
+        totals.assign(latest=totals.time),
+        on="latest",
+        by="subject",
+        suffixes=("", "_before"),
+    )
+    hours = spans.time - spans.time_before
+    judged = (hours <= settings.urine_valid_for + ROUNDING) & (spans.unknown == spans.unknown_before)
+    spans = spans.assign(value=(spans.volume - spans.volume_before) / hours)
+    reason = f"start unknown, over {settings.urine_valid_for:g} hours long, or part of the volume unknown"
+    return ledger.keep(spans, judged, "urine collections", reason)[[*MOMENT, "value"]]
+
+
+def _onsets(
+    readings: pd.DataFrame,
+    name: str,
+    below: float,
+    valid_for: float,
+    charts: Charts,
+    settings: Settings,
+    ledger: Ledger,
+) -> Episodes:
+    windows = charts.cohort[["subject", "start"]].assign(end=charts.cohort.charted_until)
+    if readings.empty:
+        never = windows.rename(columns={"end": "stop"}).assign(event=name)
+        return Episodes(readings[MOMENT].assign(event=name), never)
+    # Rounded, so that a rate of exactly the threshold does not fall under it by the rounding of its times.
+    readings = readings.sort_values(MOMENT).round({"value": 4})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the ledger counts the same thing
+        found = episodes(
+            readings, name=name, below=below, valid_for=valid_for, clear_for=settings.clear_for, subjects=windows
+        )
+    low = readings.value < below
+    runs = readings[low & ~low.groupby(readings.subject).shift(fill_value=False)]
+    has_onset = runs.merge(found.events, on=MOMENT, how="left").event.notna().set_axis(runs.index)
+    reason = f"no onset: no current reading before it, or within {settings.clear_for:g} h of the last low one"
+    ledger.keep(runs, has_onset, f"runs of {name}", reason)
+    return found

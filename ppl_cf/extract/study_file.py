@@ -1,0 +1,102 @@
+"""The study file that goes with an extraction."""
+
+import hashlib
+import json
+import textwrap
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+
+from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.extract.charts import OUTCOMES, TERMINAL, VASOPRESSORS, Charts
+from ppl_cf.extract.settings import Settings
+
+DOSE_PRICE = -0.1
+
+
+def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Settings) -> str:
+    inside = events[events.time > events.subject.map(charts.cohort.set_index("subject").start)]
+    subjects = inside.groupby("event").subject.nunique().reindex([*OUTCOMES, *charts.fluids, *charts.infusions])
+    subjects = subjects.fillna(0).astype(int)
+    outcomes = [name for name in OUTCOMES if subjects[name] > 0]
+    terminal = [name for name in TERMINAL if name in set(charts.cohort.fate)]
+    treatments = _modelled(subjects.drop(list(OUTCOMES)), charts, len(outcomes) + len(terminal), settings)
+    fluids = [name for name in treatments if name in charts.fluids]
+    pressors = [name for name in treatments if name in VASOPRESSORS]
+    left_out = subjects.drop([*outcomes, *treatments])
+    used = ", ".join(f"{name}={value:g}" for name, value in asdict(settings).items())
+
+    lines = [
+        *textwrap.wrap(f"Extracted with: {used}", 120, initial_indent="# ", subsequent_indent="# "),
+        f"title = {json.dumps(title)}",
+        "seed = 0",
+        "",
+        "[data]",
+        "# Hours from ICU admission. After the ICU stay only death and discharge from hospital are recorded.",
+        *_pairs(events="events.csv", subjects="subjects.csv", gaps="gaps.csv", unit="hours"),
+        *_pairs(outcomes=outcomes, terminal=terminal, horizon=float(settings.horizon)),
+        f"# The commonest treatments that began in {settings.min_subjects} subjects or more, as far as max_types allows.",
+        *(f"# Left out: {name} (subjects: {count})" for name, count in left_out.items()),
+        *_pairs(treatments=treatments, infusions=[name for name in treatments if name in charts.infusions]),
+        *_pairs(group="patient", covariates=["age"] if charts.cohort.age.nunique() > 1 else []),
+        "",
+        "[model]",
+        "states = 2",
+    ]
+    for drug in pressors[:1]:
+        lines += ["", "# Uses hindsight: nobody knew an hour before that the drug would be started.", "[[whatif]]"]
+        lines += _pairs(name=f"{drug} an hour earlier", shift=drug, by=-1.0, doses="first", among="treated")
+    for treatment in pressors[:1] + fluids[:1]:
+        lines += ["", "[[whatif]]", *_pairs(name=f"no {treatment}", withhold=treatment, among="treated")]
+    for trigger, options, longest_delay in (("low_urine", fluids, 4.0), ("low_pressure", pressors, 2.0)):
+        if options and trigger in outcomes:
+            lines += ["", "[[rule]]", *_pairs(when=trigger, give=[*options, "nothing"], delay=[0.1, longest_delay])]
+    values = {"low_pressure": -1, "low_urine": -3, "death": -50, "discharge": 0} | dict.fromkeys(treatments, DOSE_PRICE)
+    weights = ", ".join(f"{name} = {values[name]}" for name in outcomes + terminal + treatments)
+    lines += ["", "# These weights are judgements, not findings: put in your own. The small ones price each dose."]
+    return "\n".join([*lines, "[reward]", 'kind = "count"', f"weights = {{ {weights} }}", ""])
+
+
+def _modelled(subjects: pd.Series, charts: Charts, other_types: int, settings: Settings) -> list[str]:
+    """The model has parameters for every pair of types, so rare treatments would cost much and say nothing."""
+    room, chosen = settings.max_types - other_types, []
+    for name in subjects[subjects >= settings.min_subjects].sort_values(ascending=False, kind="stable").index:
+        types = 2 if name in charts.infusions else 1
+        if types <= room:
+            chosen.append(name)
+            room -= types
+    if not chosen:
+        raise InputError(
+            f"No treatment fits in the study: the commonest, {subjects.idxmax()}, went to {subjects.max()} subjects. "
+            f"Lower min_subjects ({settings.min_subjects}) or raise max_types ({settings.max_types})."
+        )
+    return chosen
+
+
+def _pairs(**values: object) -> list[str]:
+    return [f"{key} = {json.dumps(value)}" for key, value in values.items()]
+
+
+def _sealed(text: str) -> str:
+    checksum = hashlib.sha256(text.encode()).hexdigest()[:12]
+    return f"# Written by ppl-cf extract. Edit freely: an edited file is never overwritten. ({checksum})\n{text}"
+
+
+def write_study(text: str, out: Path) -> None:
+    """Write study.toml, or the first of study.new.toml, study.new.new.toml, ... that holds none of the user's edits."""
+    path = wanted = out / "study.toml"
+    while path.exists():
+        existing = path.read_text(encoding="utf-8", errors="replace")
+        if existing == _sealed(existing.partition("\n")[2]):
+            break
+        path = path.with_suffix(".new.toml")
+    path.write_text(_sealed(text), encoding="utf-8")
+    if path != wanted:
+        warnings.warn(
+            f"{wanted} has been edited, so it is kept and the new study is in {path.name}. The tables beside it were "
+            "replaced: check that its horizon and event types still match them.",
+            DataWarning,
+            stacklevel=3,
+        )
