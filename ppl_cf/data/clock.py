@@ -154,6 +154,7 @@ class Clock:
     unit: str | None = None
     origin: np.ndarray | None = None
     zoned: bool = False
+    default_unit: str | None = DEFAULT_UNIT  # for durations, where no unit is set
 
     @classmethod
     def starting_at(cls, starts: pd.Series, unit: str | None) -> Clock:
@@ -171,7 +172,7 @@ class Clock:
             if self.origin is None:
                 raise InputError(
                     f"{where} holds date-times, so each subject needs a date-time to count from. "
-                    "Give subjects= a start column of date-times, or give one start= for all."
+                    "Give one with start=, or in a start column of the subjects table."
                 )
             if (times.dt.tz is not None) != self.zoned:
                 raise InputError(
@@ -179,7 +180,7 @@ class Clock:
                     "Say where the other was recorded, with timezone='Europe/London' or the like."
                 )
             elapsed = elapsed - self.origin[subject]
-        self.unit = self.unit or DEFAULT_UNIT
+        self.unit = self.unit or self.default_unit
         require_known(self.unit, SECONDS_IN, "unit")
         return elapsed / np.timedelta64(SECONDS_IN[self.unit], "s")
 

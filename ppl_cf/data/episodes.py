@@ -15,7 +15,7 @@ from ppl_cf.data.measurements import Readings, average_repeats, read_values
 from ppl_cf.data.spells import Rows, run_starts
 from ppl_cf.data.subjects import Roster
 from ppl_cf.data.tables import Reader, Source
-from ppl_cf.errors import InputError, require_known
+from ppl_cf.errors import InputError
 
 
 class Episodes(NamedTuple):
@@ -58,8 +58,7 @@ def episodes(
     require_length(valid_for, "valid_for")
     require_length(clear_for, "clear_for", zero_allowed=True)
     reader = Reader(columns or {}, encoding, decimal)
-    for ours in reader.columns:
-        require_known(ours, ("subject", "time", "value", "start", "end"), "key of columns=")
+    reader.require_keys(["subject", "time", "value", "start", "end"])
     table = reader.open(measurements, "measurements", ["subject", "time", "value"])
     listed = None if subjects is None else reader.open(subjects, "subjects", ["subject", "start", "end"])
     reader.require_mapped_columns()

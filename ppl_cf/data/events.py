@@ -13,12 +13,12 @@ from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, slack
 from ppl_cf.data.covariates import read_covariates
 from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_length, snap
-from ppl_cf.data.names import Declared, Names, as_names, tally, undeclared, warn_of_undeclared
+from ppl_cf.data.names import Declared, Names, as_names, tally, undeclared
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows, alternate_infusions, inside_gaps, merge_gaps, run_starts
 from ppl_cf.data.subjects import Roster
 from ppl_cf.data.tables import Reader, Source, Table, listing
-from ppl_cf.errors import InputError, require_known
+from ppl_cf.errors import InputError
 
 COLUMNS = ("subject", "time", "event", "start", "end", "stop", "status", "treatment")
 
@@ -69,8 +69,7 @@ def read_events(
         dayfirst, date_format, decimal, encoding: Settle what a file leaves open. An error says when one is needed.
     """
     reader = Reader(columns or {}, encoding, decimal, dayfirst, date_format, timezone)
-    for ours in reader.columns:
-        require_known(ours, COLUMNS, "key of columns=")
+    reader.require_keys(COLUMNS)
     declared = Declared.check(outcomes, terminal, treatments, infusions, rename)
     _require_horizon(horizon, declared)
     chosen = None if covariates is None else as_names(covariates)
@@ -84,7 +83,8 @@ def read_events(
     else:
         table = reader.open(table_or_path, "events", ["subject", "time", "event", "stop", "status"])  # type: ignore[arg-type]
     reader.require_mapped_columns()
-    _require_outcomes(table, declared)
+    if not declared.outcomes + declared.terminal:
+        raise InputError(f"Name at least one event in outcomes= or terminal=.{_other_events(table, declared)}")
     if layouts.is_start_stop(table):
         if subjects is not None:
             raise InputError(f"{table.source} has start-stop rows, which give each subject's window. Remove subjects=.")
@@ -101,7 +101,7 @@ def read_events(
         raise InputError("covariates= names columns of the subjects table. Give one with subjects=.")
     baseline = read_covariates(roster.table, chosen, group)
     clock, starts, ends = roster.windows(start, end, unit)  # type: ignore[arg-type]
-    rows, stop = read_rows(table, declared, roster, clock)
+    rows, stop = _read_rows(table, declared, roster, clock)
     rows, ends = _follow(rows, stop, starts, ends, horizon, declared, roster, table.source)
 
     data = EventData(
@@ -139,14 +139,12 @@ def _require_horizon(horizon: float | None, declared: Declared) -> None:
         )
 
 
-def _require_outcomes(table: Table, declared: Declared) -> None:
-    if declared.outcomes or declared.terminal:
-        return
-    found = ""
-    if table.has("event"):
-        labels = read_labels(table, table.column("event"))
-        found = f" {table.source} has {tally(undeclared(labels, declared.match(labels)), 20) or 'no other events'}."
-    raise InputError(f"Name at least one event in outcomes= or terminal=.{found}")
+def _other_events(table: Table, declared: Declared) -> str:
+    """A sentence that lists the table's undeclared events, to help choose among them."""
+    if not table.has("event"):
+        return ""
+    labels = read_labels(table, table.column("event"))
+    return f" {table.source} has {tally(undeclared(labels, declared.match(labels)), 20) or 'no other events'}."
 
 
 def _require_end(roster: Roster, end: object) -> None:
@@ -161,16 +159,14 @@ def _require_end(roster: Roster, end: object) -> None:
     )
 
 
-def read_rows(table: Table, declared: Declared, roster: Roster, clock: Clock) -> tuple[Rows, np.ndarray | None]:
+def _read_rows(table: Table, declared: Declared, roster: Roster, clock: Clock) -> tuple[Rows, np.ndarray | None]:
     """The declared events of a long table, and its stop column if infusions need it."""
-    labels = read_labels(table, table.column("event"))
-    kind = declared.match(labels)
-    declared.require_no_misspelling(table, labels, kind)
-    if len(kind) and (kind < 0).all():
-        found = tally(undeclared(labels, kind), 20)
-        raise InputError(f"{table.source} has none of the events {listing(declared.types, 20)}. It has {found}.")
-    warn_of_undeclared(table, labels, kind, "rows")
-    table, kind = table.rows(kind >= 0), kind[kind >= 0]
+    everything = table
+    table, kind = declared.select(table, "rows")
+    if len(everything) and not len(table):
+        raise InputError(
+            f"None of the events {listing(declared.types, 20)} occurs.{_other_events(everything, declared)}"
+        )
     subject = roster.locate(table)
     rows = Rows(subject, clock.column(table, "time", subject), kind)
     return rows, read_stops(table, rows, declared, clock)
@@ -222,11 +218,7 @@ def _follow(
 def _read_gaps(tables: list[Table], data: EventData, declared: Declared, roster: Roster, clock: Clock) -> Gaps:
     parts = []
     for table in tables:
-        labels = read_labels(table, table.column("event"))
-        kind = declared.match(labels)
-        declared.require_no_misspelling(table, labels, kind)
-        warn_of_undeclared(table, labels, kind, "gaps")
-        table, kind = table.rows(kind >= 0), kind[kind >= 0]
+        table, kind = declared.select(table, "gaps")
         subject = roster.locate(table)
         start, stop = (clock.column(table, ours, subject, endless=True) for ours in ("start", "stop"))
         table.refuse(stop < start, table.column("stop"), "That is before the gap starts. Correct it.")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.cells import TRUTH, Labels, as_text, read_labels
+from ppl_cf.data.cells import TRUTH, as_text, read_labels
 from ppl_cf.data.clock import instants, read_times
 from ppl_cf.data.files import fold
 from ppl_cf.data.names import Declared
@@ -140,7 +140,7 @@ def from_start_stop(table: Table, declared: Declared, baseline: Sequence[str]) -
 def _read_status(table: Table, declared: Declared) -> tuple[np.ndarray, np.ndarray]:
     """Which rows end in an event, and the event's name."""
     column = table.column("event" if table.has("event") and not table.has("status") else "status")
-    labels: Labels = read_labels(table, column)
+    labels = read_labels(table, column)
     values = np.array([fold(value) for value in labels.values])[labels.codes]
     kind = declared.match(labels)
     endings = declared.outcomes + declared.terminal

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ppl_cf.data.cells import Labels
+from ppl_cf.data.cells import Labels, read_labels
 from ppl_cf.data.files import fold
 from ppl_cf.data.tables import Table
 from ppl_cf.errors import InputError, require_known
@@ -78,7 +78,17 @@ class Declared:
         kinds = [renamed.get(fold(name), exact.get(name, loose.get(fold(name), -1))) for name in names]
         return np.array(kinds, dtype=int)[labels.codes]
 
-    def require_no_misspelling(self, table: Table, labels: Labels, kind: np.ndarray) -> None:
+    def select(self, table: Table, what: str) -> tuple[Table, np.ndarray]:
+        """The rows whose event is declared, and their kinds. The others are counted as `what` left out."""
+        labels = read_labels(table, table.column("event"))
+        kind = self.match(labels)
+        if (kind < 0).any():
+            self._require_no_misspelling(table, labels, kind)
+            spare = tally(undeclared(labels, kind))
+            table.reader.warn((kind < 0).sum(), f"Left out {{}} {what} whose event was not declared: {spare}.")
+        return table.rows(kind >= 0), kind[kind >= 0]
+
+    def _require_no_misspelling(self, table: Table, labels: Labels, kind: np.ndarray) -> None:
         """Refuse a declared name that never occurs while a near spelling of it does."""
         spare = {fold(name): name for name in undeclared(labels, kind)}
         for absent in np.flatnonzero(np.bincount(kind + 1, minlength=len(self.types) + 1)[1:] == 0):
@@ -102,8 +112,3 @@ def undeclared(labels: Labels, kind: np.ndarray) -> dict[str, int]:
 def tally(counts: Mapping[str, int], most: int = 8) -> str:
     shown = [f"{name!r} ({count:,})" for name, count in counts.items() if count]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
-
-
-def warn_of_undeclared(table: Table, labels: Labels, kind: np.ndarray, what: str) -> None:
-    spare = undeclared(labels, kind)
-    table.reader.warn(sum(spare.values()), f"Left out {{}} {what} whose event was not declared: {tally(spare)}.")

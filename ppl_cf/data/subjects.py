@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.cells import Labels, read_labels
+from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment, read_times
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError
@@ -77,8 +77,7 @@ class Roster:
             return np.arange(len(self))
         if self.table.frame.columns.empty:
             raise InputError(f"group={group!r} names a column of the subjects table. Give one with subjects=.")
-        labels: Labels = read_labels(self.table, self.table.own_column(group, "group"))
-        return labels.codes
+        return read_labels(self.table, self.table.own_column(group, "group")).codes
 
     def edge(self, ours: str, for_all: Moment | None) -> pd.Series | None:
         """Each subject's start or end, from the table or from one value for all."""

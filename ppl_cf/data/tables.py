@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.files import TOO_MANY_ROWS, fold, load
-from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.errors import DataWarning, InputError, require_known
 from ppl_cf.limits import require_within
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -49,6 +49,12 @@ class Reader:
             codecs.lookup(self.encoding)
         except LookupError:
             raise InputError(f"Unknown encoding {self.encoding!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
+
+    def require_keys(self, valid: Collection[str]) -> None:
+        for ours in self.columns:
+            if ours not in valid and self.columns[ours] in valid:
+                raise InputError(f"columns= maps our names to yours: write {{{self.columns[ours]!r}: {ours!r}}}.")
+            require_known(ours, valid, "key of columns=")
 
     def spellings(self, ours: str) -> list[str]:
         """What a column may be called, best first. A mapping need not hold in every table."""

@@ -1,0 +1,69 @@
+"""Read one subject's record so far, on the clock and with the event types of a fitted study."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ppl_cf.data.cells import read_labels
+from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment
+from ppl_cf.data.events import COLUMNS, read_stops
+from ppl_cf.data.names import Declared
+from ppl_cf.data.records import EventData
+from ppl_cf.data.spells import Rows, alternate_infusions
+from ppl_cf.data.tables import Reader, Source, listing
+from ppl_cf.errors import InputError
+
+
+def read_history(
+    table_or_path: Source,
+    like: EventData,
+    *,
+    start: Moment | None = None,
+    rename: Mapping[Any, str] | None = None,
+    **settings: Any,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted times of one subject's events, and their kinds as positions in `like.types`.
+
+    Numeric times are kept as they are. Date-times need `start`, and become `like.unit` since then. `settings` are
+    those of `read_events`: columns, timezone, dayfirst, date_format, decimal and encoding.
+    """
+    reader = Reader(**settings)
+    reader.require_keys(COLUMNS)
+    table = reader.open(table_or_path, "history", ["subject", "time", "event"])
+    reader.require_mapped_columns()
+    if not len(table):
+        return np.zeros(0), np.zeros(0, int)
+    if table.has("subject"):
+        ids = read_labels(table, table.column("subject")).values
+        if len(ids) > 1:
+            raise InputError(f"{table.source} has {len(ids):,} subjects ({listing(ids)}). Pass the rows of one.")
+    declared = Declared.check(like.outcomes, like.terminal, like.treatments, like.infusions, rename)
+    table, kind = declared.select(table, "rows")
+    clock, subject = _clock(reader, like, start), np.zeros(len(kind), int)
+    rows = Rows(subject, clock.column(table, "time", subject), kind)
+    stop = read_stops(table, rows, declared, clock)
+    if declared.infusions:
+        rows = alternate_infusions(rows, stop, declared, reader)
+    reader.finish()
+    return rows.sorted()[1:]
+
+
+def read_instant(at: Moment, like: EventData, *, start: Moment | None = None, **settings: Any) -> float:
+    """One moment, on the clock that `read_history` uses when given the same `start` and settings."""
+    reader = Reader(**settings)
+    return float(_clock(reader, like, start).read(read_moment(reader, at, "at"), np.zeros(1, int), "at=")[0])
+
+
+def _clock(reader: Reader, like: EventData, start: Moment | None) -> Clock:
+    starts = None if start is None else read_moment(reader, start, "start")
+    if starts is None or not is_dated(starts):
+        return Clock(like.unit, default_unit=None)
+    if like.unit is None:
+        raise InputError(
+            "The study's times were numbers in no stated unit, so date-times cannot be put on its clock. "
+            "Give numeric times, or read the study's events with unit='hours' or the like."
+        )
+    return Clock.starting_at(starts, like.unit)
