@@ -22,6 +22,8 @@ def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Setti
     subjects = subjects.fillna(0).astype(int)
     outcomes = [name for name in OUTCOMES if subjects[name] > 0]
     terminal = [name for name in TERMINAL if name in set(charts.cohort.fate)]
+    if not outcomes and not terminal:
+        raise InputError(f"Nobody had an outcome within {settings.horizon:g} hours. Lengthen the horizon.")
     treatments = _modelled(subjects.drop(list(OUTCOMES)), charts, len(outcomes) + len(terminal), settings)
     fluids = [name for name in treatments if name in charts.fluids]
     pressors = [name for name in treatments if name in VASOPRESSORS]
@@ -37,7 +39,7 @@ def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Setti
         "# Hours from ICU admission. After the ICU stay only death and discharge from hospital are recorded.",
         *_pairs(events="events.csv", subjects="subjects.csv", gaps="gaps.csv", unit="hours"),
         *_pairs(outcomes=outcomes, terminal=terminal, horizon=float(settings.horizon)),
-        f"# The commonest treatments that began in {settings.min_subjects} subjects or more, as far as max_types allows.",
+        f"# The commonest treatments that began in {settings.min_subjects} subjects or more, up to max_types.",
         *(f"# Left out: {name} (subjects: {count})" for name, count in left_out.items()),
         *_pairs(treatments=treatments, infusions=[name for name in treatments if name in charts.infusions]),
         *_pairs(group="patient", covariates=["age"] if charts.cohort.age.nunique() > 1 else []),

@@ -55,7 +55,7 @@ def _runs_of_rates(rates: pd.DataFrame, settings: Settings, ledger: Ledger) -> p
     silence = rates.groupby(INFUSION).time.shift(-1) - rates.time
     while_running = silence.where((rates.value > 0) & (silence <= settings.rate_valid_for))
     usual = rates.site.map(while_running.groupby(rates.site).quantile(USUAL_SILENCE, interpolation="higher"))
-    stop = rates.time + np.fmin(silence, np.fmax(usual, min(SHORTEST_HOLD, settings.rate_valid_for)))
+    stop = rates.time + np.fmin(silence, np.fmax(usual.astype(float), min(SHORTEST_HOLD, settings.rate_valid_for)))
     return rates.assign(stop=stop).loc[rates.value > 0, [*INFUSION, "time", "stop"]]
 
 
