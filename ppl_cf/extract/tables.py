@@ -3,6 +3,7 @@
 import csv
 import glob
 import gzip
+import sys
 import zlib
 from pathlib import Path
 
@@ -68,6 +69,7 @@ class Tables:
         with duckdb.connect(config={**ENGINE, "threads": self.threads}) as engine:
             # The size of a CSV file is unknown to the planner, which could choose to hold it in memory.
             engine.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+            engine.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
             for name, frame in frames.items():
                 engine.register(name, frame)
             try:
