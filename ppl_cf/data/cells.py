@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,9 @@ import pyarrow.compute as pc
 from ppl_cf.data.tables import Table
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "\\n", ".", "-")
-NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[iI]nf(?:inity)?)"
-NUMBER_IN_ANY_STYLE = r"[+\-−]?[.,]?\d[\d.,'’ \xa0" + "\u202f" + r"]*(?:[eE][+-]?\d+)?|[+-]?[iI]nf(?:inity)?"  # noqa: RUF001
-GROUP_SPACE = "[ '\u2019\xa0\u202f]"
+GROUP_SPACE = " '\u2019\xa0\u202f"
+NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
+NUMBER_IN_ANY_STYLE = f"[-+\u2212]?(?:[.,]?[0-9][0-9.,{GROUP_SPACE}]*(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -38,8 +39,21 @@ def is_missing(text: pd.Series) -> np.ndarray:
 
 def read_numbers(table: Table, column: pd.Series) -> np.ndarray:
     """A fresh float array, NaN where a cell is missing."""
+    if column.dtype.kind == "f" and column.dtype.itemsize == 4:
+        # Widening through its digits keeps a float32 0.1 equal to 0.1, at a threshold or an end.
+        return np.array(pa.array(column).cast(pa.string()).cast(pa.float64()))
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if column.dtype != object:
+        return _parse_numbers(table, column)
+    # Cells that are numbers already, as in a workbook, must not be read by the rules for decimal marks.
+    typed = np.array([isinstance(cell, int | float | Decimal | np.number) for cell in column], dtype=bool)
+    numbers = _parse_numbers(table, column.mask(typed, ""))
+    numbers[typed] = column[typed].astype(float)
+    return numbers
+
+
+def _parse_numbers(table: Table, column: pd.Series) -> np.ndarray:
     text = as_text(column)
     text = text.mask(is_missing(text), "nan")
     if table.reader.decimal == "," or table.delimiter == ";":
@@ -61,7 +75,7 @@ def _plain_numbers(table: Table, text: pd.Series) -> pd.Series:
     text = text.str.replace("\u2212", "-")
     decimal = table.reader.decimal or _decimal_mark(table, text)
     thousands = "." if decimal == "," else ","
-    for mark in (f"[{thousands}]", GROUP_SPACE):
+    for mark in (f"[{thousands}]", f"[{GROUP_SPACE}]"):
         grouped = text.str.fullmatch(_grouped(mark, decimal))
         if grouped.any():
             text = text.mask(grouped, text.str.replace(mark, "", regex=True))
@@ -95,10 +109,12 @@ def read_labels(table: Table, column: pd.Series) -> Labels:
         inexact = np.asarray(abs(values) >= 2 ** (np.finfo(np.asarray(values).dtype).nmant + 1))
         table.refuse(inexact[codes], column, "A float this large has lost digits. Read the column as text.")
         return Labels(codes, values.astype(np.int64))
-    merged, values = pd.factorize(values.astype("str").str.strip())
+    values = values.astype("str").str.strip()
+    table.refuse((values == "")[codes], column, mend)
+    mangled = values.str.fullmatch(r"#[A-Z/0]+[!?]|#N/A|\d(?:[.,]\d+)?E\+\d\d")
+    table.refuse(mangled[codes], column, "A spreadsheet has replaced the value. Export the column again, as text.")
+    if not table.typed and values.str.fullmatch(r"(?:0|-?[1-9][0-9]{0,17})(?:\.0+)?").all():
+        values = pd.Index(pa.array(values.str.replace(r"\.0+", "", regex=True)).cast(pa.int64()).to_numpy())
+    merged, values = pd.factorize(values)
     codes = merged[codes]
-    if "" in values:
-        table.refuse(codes == values.get_loc(""), column, mend)
-    if not table.typed and values.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-        values = values.astype(np.int64)
     return Labels(codes, values)

@@ -18,6 +18,7 @@ Moment: TypeAlias = float | str | datetime.date | datetime.timedelta | np.dateti
 
 SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 DEFAULT_UNIT = "hours"
+PACKED_DATES = {"%Y%m%d": 1, "%Y%m%d%H%M": 10**4, "%Y%m%d%H%M%S": 10**6}
 YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4})\b"
 ZONE_AFTER_TIME = r"(?i)\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)$"
 
@@ -36,7 +37,7 @@ def read_times(table: Table, column: pd.Series, *, optional: bool = False, endle
 
 def read_moment(reader: Reader, value: Moment, setting: str) -> pd.Series:
     """One time given as a setting, as a column of one row."""
-    if np.ndim(value) or isinstance(value, bool):
+    if pd.api.types.is_list_like(value) or isinstance(value, bool):
         raise InputError(f"{setting}= is one number or date-time. Times that differ by subject go in subjects=.")
     column = pd.Series([value], index=[1], name=setting)
     return read_times(Table(column.to_frame(), f"{setting}=", reader), column)
@@ -47,57 +48,78 @@ def is_dated(times: pd.Series) -> bool:
 
 
 def _parse(table: Table, column: pd.Series) -> pd.Series:
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "timedelta":
+        column = pd.to_timedelta(column)
     if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "mM":
         column = pd.Series(column.tolist(), column.index, name=column.name)
     if column.dtype.kind in "mM":
         return column
     if pd.api.types.is_bool_dtype(column):
         table.refuse(column.notna(), column, "That is not a time.")
-    if pd.api.types.is_numeric_dtype(column):
-        numeric = True
-    else:
-        sample = as_text(column.head(1000))
-        sample = sample if not is_missing(sample).all() else as_text(column)
-        sample = sample[~is_missing(sample)]
-        like_number = sample.str.fullmatch(NUMBER_IN_ANY_STYLE) & ~sample.str.contains(r"^\d+\. ?\d\d?\. ?\d+")
-        numeric = 2 * like_number.sum() >= len(sample)
-    if not numeric:
+    if table.reader.date_format is not None:
+        dates = _parse_by_format(table, column)
+        if dates is not None:
+            return dates
+    if not _holds_numbers(column):
         return _parse_dates(table, as_text(column))
     numbers = pd.Series(read_numbers(table, column), column.index, name=column.name, copy=False)
-    if not _are_packed_dates(numbers):
-        return numbers
-    if table.reader.date_format is None and table.reader.decimal is None:
-        table.refuse(numbers.notna(), column, "For dates set date_format='%Y%m%d'; for plain numbers, decimal='.'.")
-    return numbers if table.reader.date_format is None else _parse_dates(table, as_text(numbers.astype("Int64")))
+    if table.reader.decimal is None:
+        _refuse_packed_dates(table, numbers, column)
+    return numbers
 
 
-def _are_packed_dates(numbers: pd.Series) -> bool:
-    """Whether every number reads as a date such as 20240304, whose differences are not lengths of time."""
-    if not 19000101 <= numbers.min() <= numbers.max() <= 22001231:
-        return False
-    given = numbers.dropna()
-    return bool(((given % 1 == 0) & (given % 100).between(1, 31) & (given // 100 % 100).between(1, 12)).all())
+def _holds_numbers(column: pd.Series) -> bool:
+    """Whether most of the first cells are numbers. The rest must then be too, so a wrong guess ends in an error."""
+    if pd.api.types.is_numeric_dtype(column):
+        return True
+    sample = as_text(column.head(1000))
+    sample = sample if not is_missing(sample).all() else as_text(column)
+    sample = sample[~is_missing(sample)]
+    like_number = sample.str.fullmatch(NUMBER_IN_ANY_STYLE) & ~sample.str.contains(r"^\d+\. ?\d\d?\. ?\d+")
+    return bool(2 * like_number.sum() >= len(sample))
+
+
+def _parse_by_format(table: Table, column: pd.Series) -> pd.Series | None:
+    """The column by `date_format`; None if no cell fits it, as another column or a setting may well not."""
+    layout = str(table.reader.date_format)
+    cells = as_text(column).str.removesuffix(".0")
+    zoned = "%z" in layout.lower()
+    try:
+        dates = pd.to_datetime(cells, format=layout, utc=zoned, errors="coerce")
+    except ValueError as error:
+        raise InputError(f"date_format={layout!r} cannot be used: {error}") from error
+    if dates.isna().all():
+        return None
+    table.refuse(dates.isna() & ~is_missing(cells), column, f"That does not fit date_format={layout!r}.")
+    return dates
+
+
+def _refuse_packed_dates(table: Table, numbers: pd.Series, column: pd.Series) -> None:
+    """Refuse numbers that all read as dates such as 20240304, whose differences are not lengths of time."""
+    earliest, latest = numbers.min(), numbers.max()
+    for layout, scale in PACKED_DATES.items():
+        if 19000101 * scale <= earliest <= latest < 23000101 * scale:
+            given = numbers.dropna()
+            day, month = given // scale % 100, given // scale // 100 % 100
+            if ((given % 1 == 0) & day.between(1, 31) & month.between(1, 12)).all():
+                mend = f"For dates set date_format={layout!r}; for plain numbers, decimal='.'."
+                table.refuse(numbers.notna(), column, mend)
 
 
 def _parse_dates(table: Table, cells: pd.Series) -> pd.Series:
     missing = is_missing(cells)
     text = cells.mask(missing)
-    layout = table.reader.date_format
     zoned = text.str.contains(ZONE_AFTER_TIME).to_numpy()
     if zoned.any():
         table.refuse(~zoned & ~missing, cells, "Other rows give a time zone. Give one in every row, or in none.")
+    # A lenient parser would supply a missing year, or take a lone number for one.
+    whole_date = text.str.contains(r"^\d{4}[./-]\d\d?[./-]\d|^\d{8}T|\d\D.*\b\d{4}\b") | missing
+    mend = "Give a number, or a date with a four-digit year, or a date_format= that fits ('%d/%m/%y %H:%M', say)."
+    table.refuse(~whole_date, cells, mend)
     dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if layout is not None and dates.isna().sum() > missing.sum():
-        dates = pd.to_datetime(text, format=layout, utc=True, errors="coerce")
-        table.refuse(dates.isna() & ~missing, cells, f"That does not fit date_format={layout!r}.")
-    elif layout is None:
-        # A lenient parser would supply a missing year, or take a lone number for one.
-        whole_date = text.str.contains(r"^\d{4}[./-]\d\d?[./-]\d|^\d{8}T|\d\D.*\b\d{4}\b") | missing
-        mend = "Give a number, or a date with a four-digit year, or set date_format= ('%d/%m/%y %H:%M', say)."
-        table.refuse(~whole_date, cells, mend)
-        if dates.isna().sum() > missing.sum():
-            dates = _parse_written_dates(table, text)
-            table.refuse(dates.isna() & ~missing, cells, f"That could not be read as a time. {mend}")
+    if dates.isna().sum() > missing.sum():
+        dates = _parse_written_dates(table, text)
+        table.refuse(dates.isna() & ~missing, cells, f"That could not be read as a time. {mend}")
     return dates if zoned.any() else dates.dt.tz_localize(None)
 
 
@@ -151,14 +173,18 @@ def instants(times: pd.Series) -> np.ndarray:
 class Clock:
     """Turns times into floats. With an origin, they count `unit` from each subject's start."""
 
-    unit: str | None = None
+    stated_unit: str | None = None
     origin: np.ndarray | None = None
     zoned: bool = False
-    default_unit: str | None = DEFAULT_UNIT  # for durations, where no unit is set
+    converted: bool = False  # whether any date-time or duration has been turned into a number
 
     @classmethod
     def starting_at(cls, starts: pd.Series, unit: str | None) -> Clock:
-        return cls(unit or DEFAULT_UNIT, instants(starts), starts.dt.tz is not None)
+        return cls(unit, instants(starts), starts.dt.tz is not None, converted=True)
+
+    @property
+    def unit(self) -> str | None:
+        return self.stated_unit or (DEFAULT_UNIT if self.converted else None)
 
     def read(self, times: pd.Series, subject: np.ndarray, source: str) -> np.ndarray:
         """The times of one column, where `subject` says whose each is."""
@@ -180,14 +206,19 @@ class Clock:
                     "Say where the other was recorded, with timezone='Europe/London' or the like."
                 )
             elapsed = elapsed - self.origin[subject]
-        self.unit = self.unit or self.default_unit
+        self.converted = True
         require_known(self.unit, SECONDS_IN, "unit")
-        return elapsed / np.timedelta64(SECONDS_IN[self.unit], "s")
+        return elapsed / np.timedelta64(SECONDS_IN[str(self.unit)], "s")
 
     def column(
         self, table: Table, ours: str, subject: np.ndarray, *, optional: bool = False, endless: bool = False
     ) -> np.ndarray:
         times = read_times(table, table.column(ours), optional=optional, endless=endless)
+        if self.origin is not None and self.stated_unit is None and times.dtype.kind == "f" and times.notna().any():
+            raise InputError(
+                f"{table.source}: {times.name} holds numbers, while the start is a date-time. If they count from "
+                "the start, say in what with unit='hours' or the like. A spreadsheet's dates must be saved as dates."
+            )
         return self.read(times, subject, table.source)
 
 

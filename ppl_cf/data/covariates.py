@@ -69,7 +69,8 @@ def _indicators(table: Table, name: str, text: pd.Series, levels: list[str]) -> 
     """One 0/1 column for each level but the first, which is the reference."""
     codes, spellings = pd.factorize(text)
     folded = np.array([fold(spelling) for spelling in spellings])
-    present, shown = set(folded), {}
+    present = set(folded)
+    shown: dict[str, str] = {}
     for level in levels:
         if fold(level) in present:
             shown.setdefault(fold(level), level)
@@ -78,6 +79,5 @@ def _indicators(table: Table, name: str, text: pd.Series, levels: list[str]) -> 
             f"{table.source}: {name!r} has {len(shown):,} different values for {len(text):,} subjects, like an id. "
             f"Pass it as group=, {LEAVE_OUT}"
         )
-    reference, *rest = shown
-    table.reader.note(1, f"The reference level of {name!r} is {shown[reference]!r}.")
-    return {f"{name}={shown[level]}": (folded == level)[codes].astype(float) for level in rest}
+    table.reader.note(1, f"The levels of {name!r}, the reference first: {listing(list(shown.values()), 10)}.")
+    return {f"{name}={shown[level]}": (folded == level)[codes].astype(float) for level in list(shown)[1:]}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.clock import slack
+from ppl_cf.data.clock import read_times, slack
 from ppl_cf.data.follow_up import require_length, snap
 from ppl_cf.data.measurements import Readings, average_repeats, read_values
 from ppl_cf.data.spells import Rows, run_starts
@@ -69,9 +69,10 @@ def episodes(
 
     table, value = read_values(table)
     subject = roster.locate(table)
-    if clock.origin is not None or table.column("time").dtype.kind in "mM":
-        raise InputError("episodes needs numeric times. Subtract each subject's start from the date-times first.")
-    time = clock.column(table, "time", subject)
+    times = read_times(table, table.column("time"))
+    if clock.converted or times.dtype.kind != "f":
+        raise InputError("episodes needs numeric times. Turn date-times into hours since each subject's start first.")
+    time = clock.read(times, subject, table.source)
     if roster.table.has("end"):
         time = snap(time, start, end, subject)
     late = time > end[subject]

@@ -20,8 +20,6 @@ from ppl_cf.data.subjects import Roster
 from ppl_cf.data.tables import Reader, Source, Table, listing
 from ppl_cf.errors import InputError
 
-COLUMNS = ("subject", "time", "event", "start", "end", "stop", "status", "treatment")
-
 
 def read_events(
     table_or_path: Source | Sequence[Any] | np.ndarray,
@@ -69,7 +67,7 @@ def read_events(
         dayfirst, date_format, decimal, encoding: Settle what a file leaves open. An error says when one is needed.
     """
     reader = Reader(columns or {}, encoding, decimal, dayfirst, date_format, timezone)
-    reader.require_keys(COLUMNS)
+    reader.require_keys(layouts.OUR_COLUMNS)
     declared = Declared.check(outcomes, terminal, treatments, infusions, rename)
     _require_horizon(horizon, declared)
     chosen = None if covariates is None else as_names(covariates)
@@ -91,9 +89,7 @@ def read_events(
         table, subject_table, holes = layouts.from_start_stop(table, declared, [*(chosen or ()), *as_names(group)])
         gap_tables += [holes] if holes else []
     else:
-        table = layouts.complete_long_table(
-            table, declared, one_subject=subject_table is None or len(subject_table) == 1
-        )
+        table = layouts.complete_long_table(table, declared, subject_table)
 
     roster = Roster.seen_in(table) if subject_table is None else Roster.listed_in(subject_table)
     _require_end(roster, end)

@@ -1,10 +1,11 @@
-"""Files to frames. CSV and Excel cells stay text, so that one set of rules reads them and `007` survives."""
+"""Files to frames. No type is guessed here, so that one set of rules reads every cell and `007` survives."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -38,19 +39,19 @@ class Header(NamedTuple):
 
 
 def fold(name: object) -> str:
-    """A name without its letter case and stray spaces."""
-    return " ".join(str(name).replace("\ufeff", "").split()).casefold()
+    """A name without its letter case, its stray spaces and the differences that Unicode hides."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").split()).casefold()
 
 
 def load(path: Path, wanted: Collection[str], encoding: str) -> Loaded:
     """Read a file. `wanted` holds folded column names, by which the header is found under any title rows."""
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"There is no file {path}. Check the path; relative ones start from {Path.cwd()}.")
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".zip"):
         raise InputError(f"{path}: {suffix} files are not read. Save the table as .xlsx, .csv or .parquet.")
     try:
-        if suffix in (".parquet", ".pq"):
+        if suffix in (".parquet", ".pq") or path.is_dir():
             return _load_parquet(path)
         if suffix in (".xlsx", ".xlsm"):
             return _load_workbook(path, wanted)
@@ -60,13 +61,18 @@ def load(path: Path, wanted: Collection[str], encoding: str) -> Loaded:
             f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding: "
             "encoding='cp1252' or encoding='utf-16', say."
         ) from error
-    except (pa.ArrowException, OSError, csv.Error, zipfile.BadZipFile) as error:
+    except (pa.ArrowException, OSError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise InputError(f"{path} could not be read as a {suffix or 'text'} file: {error}") from error
 
 
 def _load_parquet(path: Path) -> Loaded:
-    require_within("events", parquet.read_metadata(path).num_rows, TOO_MANY_ROWS)
-    frame = pd.read_parquet(path)
+    """One file, or a folder of shards as MEDS keeps them."""
+    folder = path / "data" if (path / "data").is_dir() else path
+    shards = sorted(folder.rglob("*.parquet")) if path.is_dir() else [path]
+    if not shards:
+        raise InputError(f"{path} is a folder with no Parquet files. Give the path of the table itself.")
+    require_within("events", sum(parquet.read_metadata(shard).num_rows for shard in shards), TOO_MANY_ROWS)
+    frame = pd.concat(map(pd.read_parquet, shards))
     frame = frame.reset_index(drop=not any(frame.index.names))
     return Loaded(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), typed=True)
 
@@ -83,9 +89,10 @@ def _find_header(rows: Iterable[list[str]], wanted: Collection[str]) -> Header:
 
 
 def _load_workbook(path: Path, wanted: Collection[str]) -> Loaded:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     headers = {
-        name: _find_header(sheet.head(HEADER_SEARCH_ROWS).to_numpy().tolist(), wanted) for name, sheet in sheets.items()
+        name: _find_header(sheet.head(HEADER_SEARCH_ROWS).astype(str).to_numpy().tolist(), wanted)
+        for name, sheet in sheets.items()
     }
     most = max(header.score[0] for header in headers.values())
     fitting = [name for name, header in headers.items() if header.cells and header.score[0] == most]
@@ -166,8 +173,8 @@ def _require_closed_quotes(path: Path, frame: pd.DataFrame, delimiter: str) -> N
 
 def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Name the columns, and leave out blank rows and the repeated headers of files that were joined."""
-    first = body.iloc[:, 0].str.strip()
+    first = body.iloc[:, 0].astype(str).str.strip()
     suspects = np.flatnonzero(first.isin(["", names[0].strip()]))
-    cells = body.iloc[suspects].apply(lambda column: column.str.strip())
+    cells = body.iloc[suspects].apply(lambda column: column.astype(str).str.strip())
     filler = suspects[(cells == "").all(axis=1) | (cells == [name.strip() for name in names]).all(axis=1)]
     return (body.drop(body.index[filler]) if len(filler) else body).set_axis(names, axis=1)

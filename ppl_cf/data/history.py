@@ -9,7 +9,8 @@ import numpy as np
 
 from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment
-from ppl_cf.data.events import COLUMNS, read_stops
+from ppl_cf.data.events import read_stops
+from ppl_cf.data.layouts import OUR_COLUMNS
 from ppl_cf.data.names import Declared
 from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows, alternate_infusions
@@ -31,7 +32,7 @@ def read_history(
     those of `read_events`: columns, timezone, dayfirst, date_format, decimal and encoding.
     """
     reader = Reader(**settings)
-    reader.require_keys(COLUMNS)
+    reader.require_keys(OUR_COLUMNS)
     table = reader.open(table_or_path, "history", ["subject", "time", "event"])
     reader.require_mapped_columns()
     if not len(table):
@@ -45,6 +46,7 @@ def read_history(
     clock, subject = _clock(reader, like, start), np.zeros(len(kind), int)
     rows = Rows(subject, clock.column(table, "time", subject), kind)
     stop = read_stops(table, rows, declared, clock)
+    _require_unit(clock)
     if declared.infusions:
         rows = alternate_infusions(rows, stop, declared, reader)
     reader.finish()
@@ -54,16 +56,20 @@ def read_history(
 def read_instant(at: Moment, like: EventData, *, start: Moment | None = None, **settings: Any) -> float:
     """One moment, on the clock that `read_history` uses when given the same `start` and settings."""
     reader = Reader(**settings)
-    return float(_clock(reader, like, start).read(read_moment(reader, at, "at"), np.zeros(1, int), "at=")[0])
+    clock = _clock(reader, like, start)
+    time = clock.read(read_moment(reader, at, "at"), np.zeros(1, int), "at=")
+    _require_unit(clock)
+    return float(time[0])
 
 
 def _clock(reader: Reader, like: EventData, start: Moment | None) -> Clock:
     starts = None if start is None else read_moment(reader, start, "start")
-    if starts is None or not is_dated(starts):
-        return Clock(like.unit, default_unit=None)
-    if like.unit is None:
+    return Clock.starting_at(starts, like.unit) if starts is not None and is_dated(starts) else Clock(like.unit)
+
+
+def _require_unit(clock: Clock) -> None:
+    if clock.converted and clock.stated_unit is None:
         raise InputError(
             "The study's times were numbers in no stated unit, so date-times cannot be put on its clock. "
             "Give numeric times, or read the study's events with unit='hours' or the like."
         )
-    return Clock.starting_at(starts, like.unit)

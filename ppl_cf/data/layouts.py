@@ -17,6 +17,7 @@ from ppl_cf.data.spells import run_starts
 from ppl_cf.data.tables import Reader, Table, listing
 from ppl_cf.errors import InputError
 
+OUR_COLUMNS = ("subject", "time", "event", "start", "end", "stop", "status", "treatment")
 CENSORED = ("0", "0.0", "false", "no", "censor", "censored")
 HAPPENED = ("1", "1.0", "true", "yes")
 
@@ -27,25 +28,24 @@ class Layout(NamedTuple):
     gaps: Table | None = None
 
 
-def complete_long_table(table: Table, declared: Declared, *, one_subject: bool) -> Table:
+def complete_long_table(table: Table, declared: Declared, subjects: Table | None) -> Table:
     """Supply the subject of a lone sequence, and the event of a table with one type."""
     table.column("time")
     fillers: dict[str, Any] = {}
-    if not table.has("subject") and one_subject:
-        fillers["subject"] = 0
+    if not table.has("subject") and (subjects is None or len(subjects) == 1):
+        fillers["subject"] = 0 if subjects is None else subjects.column("subject").iloc[0]
     if not table.has("event") and len(declared.types) == 1:
         fillers["event"] = declared.types[0]
     for ours in fillers:
         # A spare column of labels may be the missing one under another name, and pooling its rows would be wrong.
         spare = [name for name in table.others(["subject", "time", "event", "stop"]) if _holds_labels(table, name)]
         if spare and table.reader.spellings(ours):
-            mend = f"Name it, as in columns={{{ours!r}: {spare[0]!r}}}; if all rows share one, map it to None."
+            mend = f"Name it, as in columns={{{ours!r}: {spare[0]!r}}}; if all rows share one, map it to ''."
             raise table.lacks(ours, mend)
     if not fillers:
         return table
-    table.reader.columns = {ours: name for ours, name in table.reader.columns.items() if name is not None}
     frame = table.frame.drop(columns=[table.named(ours) for ours in fillers if table.named(ours) is not None])
-    return replace(table, frame=frame.assign(**fillers))
+    return replace(table, frame=frame.assign(**fillers), supplied=tuple(fillers))
 
 
 def _holds_labels(table: Table, name: Any) -> bool:
@@ -81,11 +81,19 @@ def from_arrays(arrays: Any, nodes: tuple[str, ...], declared: Declared, end: An
         if len(end) != len(arrays):
             raise InputError(f"end= has {len(end)} times for {len(arrays)} subjects. Give one each, or one for all.")
         subjects["end"] = np.asarray(end)
-    return Layout(Table(events, "The arrays", reader), Table(subjects, "The arrays", reader))
+    return Layout(*(Table(frame, "The arrays", reader, supplied=OUR_COLUMNS) for frame in (events, subjects)))
 
 
 def is_start_stop(table: Table) -> bool:
-    return not table.has("time") and table.has("start") and table.has("stop")
+    if not (table.has("start") and table.has("stop")) or table.find("time") not in (None, table.find("stop")):
+        return False
+    # Named spells have the same columns as start-stop rows, but none that ends without an event.
+    return table.has("status") or (table.has("event") and _holds_status(table.column("event")))
+
+
+def _holds_status(column: pd.Series) -> bool:
+    values = {fold(value) for value in column.unique()}
+    return bool(values & set(CENSORED)) or values <= set(HAPPENED)
 
 
 def from_start_stop(table: Table, declared: Declared, baseline: Sequence[str]) -> Layout:
@@ -133,8 +141,8 @@ def from_start_stop(table: Table, declared: Declared, baseline: Sequence[str]) -
     holes = ~first & (since > until)
     reader.note(holes.sum(), "{} holes between a subject's rows were read as gaps in the recording of outcomes.")
     gaps = [part(holes, event=name, start=stop.shift(1), stop=start) for name in declared.outcomes + declared.terminal]
-    reader.columns = {}
-    return Layout(*(replace(table, frame=frame) for frame in (pd.concat(events), subjects, pd.concat(gaps))))
+    frames = (pd.concat(events), subjects, pd.concat(gaps))
+    return Layout(*(replace(table, frame=frame, supplied=OUR_COLUMNS) for frame in frames))
 
 
 def _read_status(table: Table, declared: Declared) -> tuple[np.ndarray, np.ndarray]:

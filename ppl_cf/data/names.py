@@ -111,4 +111,4 @@ def undeclared(labels: Labels, kind: np.ndarray) -> dict[str, int]:
 
 def tally(counts: Mapping[str, int], most: int = 8) -> str:
     shown = [f"{name!r} ({count:,})" for name, count in counts.items() if count]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

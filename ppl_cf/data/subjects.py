@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.cells import read_labels
+from ppl_cf.data.cells import is_missing, read_labels
 from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment, read_times
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError
@@ -118,6 +118,8 @@ def _sort_order(table: Table, ids: pd.Index) -> np.ndarray:
         raise InputError(f"{table.source} has no rows, so there are no subjects.")
     if ids.dtype.kind == "i":
         return ids.argsort()
+    blanks = ids[is_missing(ids.to_series())]
+    table.reader.note(len(blanks), f"Taken as ids, although they look like missing values: {listing(blanks)}.")
     loose = _loosely(ids)
     alike = ids[loose.duplicated(keep=False)]
     table.reader.warn(

@@ -59,7 +59,7 @@ class Reader:
     def spellings(self, ours: str) -> list[str]:
         """What a column may be called, best first. A mapping need not hold in every table."""
         mapped = self.columns.get(ours, ours)
-        return [] if mapped is None else [mapped, ours, ALIASES.get(ours, ours)]
+        return [mapped, ours, ALIASES.get(ours, ours)] if mapped else []
 
     def open(self, source: Source, role: str, expected: Collection[str]) -> Table:
         if isinstance(source, pd.DataFrame):
@@ -79,7 +79,7 @@ class Reader:
         """A misspelt optional column would otherwise fall back on its default unseen."""
         present = [str(name) for table in self._opened for name in table.frame.columns]
         for ours, theirs in self.columns.items():
-            if theirs is not None and fold(theirs) not in map(fold, present):
+            if theirs and fold(theirs) not in map(fold, present):
                 raise InputError(
                     f"columns= maps {ours!r} to {theirs!r}, which no table has.{suggest(theirs, present)} "
                     f"The columns are {listing(list(dict.fromkeys(present)), 20)}."
@@ -109,6 +109,7 @@ class Table:
     reader: Reader
     typed: bool = True
     delimiter: str | None = None
+    supplied: Collection[str] = ()  # columns that we added, to which columns= does not apply
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -122,7 +123,8 @@ class Table:
 
     def find(self, ours: str) -> Any:
         """The label of the column that plays this part; None if there is none."""
-        return next((label for label in map(self.named, self.reader.spellings(ours)) if label is not None), None)
+        spellings = [ours] if ours in self.supplied else self.reader.spellings(ours)
+        return next((label for label in map(self.named, spellings) if label is not None), None)
 
     def has(self, ours: str) -> bool:
         return self.find(ours) is not None
@@ -172,4 +174,4 @@ def suggest(name: object, choices: Collection[str]) -> str:
 
 def listing(items: Any, most: int = 5) -> str:
     shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items[:most]]
-    return ", ".join(shown) + (", ..." if len(items) > most else "")
+    return ", ".join(shown) + (f" and {len(items) - most:,} more" if len(items) > most else "")
