@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.cells import TRUTH, as_text, read_labels
+from ppl_cf.data.cells import TRUTH, as_text, is_missing, read_labels
 from ppl_cf.data.clock import instants, read_times
 from ppl_cf.data.files import fold
 from ppl_cf.data.names import Declared
@@ -99,6 +99,8 @@ def _holds_status(column: pd.Series) -> bool:
 def from_start_stop(table: Table, declared: Declared, baseline: Sequence[str]) -> Layout:
     """R's counting-process rows: a subject is watched over (start, stop], and the status says what came at stop."""
     reader = table.reader
+    if not len(table):
+        raise InputError(f"{table.source} has no rows, so there are no subjects.")
     who = (
         table.own_column("id", "columns") if not table.has("subject") and table.named("id") else table.column("subject")
     )
@@ -152,11 +154,11 @@ def _read_status(table: Table, declared: Declared) -> tuple[np.ndarray, np.ndarr
     values = np.array([fold(value) for value in labels.values])[labels.codes]
     kind = declared.match(labels)
     endings = declared.outcomes + declared.terminal
-    if len(endings) == 1 and np.isin(values, CENSORED + HAPPENED).all() and (kind < 0).all():
-        kind = np.where(np.isin(values, HAPPENED), 0, -1)
-    happened = (kind >= 0) | ~np.isin(values, CENSORED)
     if (kind < 0).all():
-        table.refuse(happened, column, "Say which event each status means, as in rename={1: 'relapse', 2: 'death'}.")
+        kind = np.where(np.isin(values, HAPPENED) & (len(endings) == 1), 0, -1)
+        unexplained = (kind < 0) & ~np.isin(values, CENSORED)
+        table.refuse(unexplained, column, "Say which event each status means, as in rename={1: 'relapse', 2: 'death'}.")
+    happened = (kind >= 0) | ~np.isin(values, CENSORED)
     return happened, np.where(kind >= 0, np.array(declared.types)[kind], values)
 
 
@@ -175,5 +177,9 @@ def _is_treated(table: Table, name: str) -> np.ndarray:
             f"{table.source}: {name!r} must name a column of 0 and 1, or be a value in just one column; "
             f"it is in {listing(holders) or 'none'}. Check its spelling, or set columns={{'treatment': ...}}."
         )
-    codes, arms = read_labels(table, table.frame[holders[0]])
-    return np.array([fold(arm) == fold(name) for arm in arms])[codes]
+    column = table.frame[holders[0]]
+    table.refuse(is_missing(as_text(column)), column, "A missing arm would pass as untreated. Fill it in.")
+    codes, arms = read_labels(table, column)
+    treated = np.array([fold(arm) == fold(name) for arm in arms])
+    table.reader.note((~treated).sum(), f"Read as not given {name!r}: {listing(arms[~treated].sort_values())}.")
+    return treated[codes]

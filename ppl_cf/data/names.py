@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from ppl_cf.data.cells import Labels, read_labels
 from ppl_cf.data.files import fold
@@ -26,7 +27,7 @@ def as_names(names: Names | None) -> tuple[str, ...]:
         return ()
     if isinstance(names, set | frozenset):
         names = sorted(names)
-    return tuple(str(name) for name in ([names] if isinstance(names, str | int) else names))
+    return tuple(str(name) for name in (names if is_list_like(names) else [names]))
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Declared:
     ) -> Declared:
         if not isinstance(infusions, Mapping):
             infusions = {name: f"{name} stop" for name in as_names(infusions)}
+        if not isinstance(rename, Mapping | None):
+            raise InputError("rename= maps the table's event names to declared ones, as in rename={'MAP<65': 'low'}.")
         renamed = {fold(theirs): ours for theirs, ours in (rename or {}).items()}
         declared = cls(as_names(outcomes), as_names(terminal), as_names(treatments), dict(infusions), renamed)
         require_within("event types", len(declared.types), "Merge related events with rename=.")

@@ -118,8 +118,10 @@ def _sort_order(table: Table, ids: pd.Index) -> np.ndarray:
         raise InputError(f"{table.source} has no rows, so there are no subjects.")
     if ids.dtype.kind == "i":
         return ids.argsort()
-    blanks = ids[is_missing(ids.to_series())]
-    table.reader.note(len(blanks), f"Taken as ids, although they look like missing values: {listing(blanks)}.")
+    blank = is_missing(ids.to_series())
+    # Among plain integers, NA is far more likely to be a missing id than someone's initials.
+    report = table.reader.warn if ids[~blank].str.fullmatch(r"[1-9]\d*").all() else table.reader.note
+    report(blank.sum(), f"Taken as ids, although they look like missing values: {listing(ids[blank])}.")
     loose = _loosely(ids)
     alike = ids[loose.duplicated(keep=False)]
     table.reader.warn(

@@ -47,7 +47,7 @@ class Reader:
             raise InputError(f"dayfirst= is True or False, not {self.dayfirst!r}.")
         try:
             codecs.lookup(self.encoding)
-        except LookupError:
+        except (LookupError, TypeError):
             raise InputError(f"Unknown encoding {self.encoding!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
 
     def require_keys(self, valid: Collection[str]) -> None:

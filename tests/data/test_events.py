@@ -162,6 +162,12 @@ def test_ids_match_however_each_table_was_read(in_events, in_subjects):
     assert data.counts().tolist() == [[1, 0], [0, 1]]
 
 
+def test_na_among_integer_ids_is_kept_with_a_warning(write):
+    with pytest.warns(DataWarning, match="look like missing values: 'NA'"):
+        data = read_events(write("subject,time,event\n1,1,crisis\nNA,2,drug\n"), end=5, **ROLES)
+    assert data.ids.tolist() == ["1", "NA"]
+
+
 def test_ids_that_could_be_two_subjects_are_not_merged():
     with pytest.raises(InputError, match=r"'007'\. That subject is not among"):
         read_events(long(("7", 1, "crisis"), ("007", 2, "drug")), subjects=SUBJECTS.assign(subject=[7, 8, 9]), **ROLES)

@@ -65,6 +65,7 @@ def test_start_stop_rows_of_dates():
         ({"tstart": [9, 0, 1, 6]}, {}, "must stop after it starts"),
         ({"drip": [0, 1, 0, 0]}, {"treatments": ["drip"]}, "List it in infusions="),
         ({}, {"treatments": ["arm"]}, "put the treated arm's name"),
+        ({"arm": ["drug", "drug", "NA", "NA"]}, {"treatments": ["drug"]}, "would pass as untreated"),
         ({}, {"treatments": ["durg"]}, "it is in none"),
         ({"age": [61, 60, 70, 70]}, {"covariates": ["age"]}, "not a baseline value"),
     ],
