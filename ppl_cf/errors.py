@@ -1,6 +1,8 @@
 """The errors and warnings that ppl_cf raises, and the wording they share."""
 
 import difflib
+import math
+import numbers
 from collections.abc import Collection
 
 
@@ -29,3 +31,15 @@ def require_known(name: object, valid: Collection[object], what: str) -> None:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     shown = ", ".join(map(repr, choices[:20])) + (", ..." if len(choices) > 20 else "")
     raise InputError(f"Unknown {what} {name!r}.{hint} Valid: {shown or 'none'}.")
+
+
+def require_count(value: object, what: str, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"`{what}` must be a whole number, at least {least}, not {value!r}.")
+
+
+def require_number(value: object, what: str, *, above: float = -math.inf) -> None:
+    """Refuse all but a finite number greater than `above`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not above < float(value) < math.inf:
+        bound = f" above {above:g}" if above > -math.inf else ""
+        raise InputError(f"{what} must be a finite number{bound}, not {value!r}.")

@@ -1,0 +1,67 @@
+"""How ppl_cf runs JAX: in float64, on all cores, and with shapes that repeat."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from ppl_cf.errors import InputError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def precision() -> AbstractContextManager[Any]:
+    """Float64 for the code inside the `with` block. Wrap your own NumPyro calls on our models in it."""
+    return jax.enable_x64(True)
+
+
+def require_float64() -> None:
+    if not jax.config.read("jax_enable_x64"):
+        raise InputError("This model needs float64. Run it inside `with cf.precision():`.")
+
+
+def in_float64(function: Callable[P, R]) -> Callable[P, R]:
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
+        with precision():
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map on threads, in order. Compiled code releases the GIL, so no global device flag is needed."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        return list(pool.map(in_float64(function), items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def as_one_kernel(function: Callable[..., R], *args: Any) -> R:
+    """Call `function` so that XLA compiles its loops whole, instead of dispatching each operation of each turn."""
+    return set_xla_metadata(jax.jit(function)(*args), xla_cpu_small_call="true", inlineable="false")
+
+
+def bucket(size: int, least: int = 1) -> int:
+    """A capacity for `size` from a short list, so that data of about one size compile once."""
+    return max(least, 1 << max(int(size) - 1, 0).bit_length())
+
+
+def padded(values: np.ndarray, capacity: int, fill: Any = 0) -> np.ndarray:
+    """`values`, lengthened along its first axis."""
+    out = np.full((capacity, *values.shape[1:]), fill, values.dtype)
+    out[: len(values)] = values
+    return out

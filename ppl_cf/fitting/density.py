@@ -1,0 +1,102 @@
+"""A model's log posterior as a function of one unconstrained vector."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import Distribution, biject_to, constraints
+from numpyro.infer.util import log_density
+
+from ppl_cf.compute import in_float64
+from ppl_cf.fitting.problem import Problem, Values
+from ppl_cf.priors import innermost
+
+Priors = Mapping[str, Distribution]
+
+
+class Evaluation(NamedTuple):
+    value: float
+    gradient: np.ndarray
+    by_subject: np.ndarray  # log likelihoods
+
+
+def _shapes(priors: Priors) -> dict[str, tuple[int, ...]]:
+    return {name: biject_to(priors[name].support).inverse_shape(priors[name].shape()) for name in sorted(priors)}
+
+
+def _constrain(priors: Priors, point: Any) -> tuple[dict[str, Any], Any]:
+    values, log_jacobian, used = {}, 0.0, 0
+    for name, shape in _shapes(priors).items():
+        free = point[used : used + int(np.prod(shape))].reshape(shape)
+        transform = biject_to(priors[name].support)
+        values[name] = transform(free)
+        log_jacobian += jnp.sum(transform.log_abs_det_jacobian(free, values[name]))
+        used += free.size
+    return values, log_jacobian
+
+
+def log_posterior(
+    model: Callable[..., None], structure: Any, flat: bool, priors: Priors, records: Any, point: Any
+) -> tuple[Any, Any]:
+    """Under flat priors the Jacobian is left out, so that the mode is the maximum of the likelihood."""
+    values, log_jacobian = _constrain(priors, point)
+    joint, trace = log_density(model, (structure, priors, records), {}, values)
+    return joint + (0 if flat else log_jacobian), trace["subject_log_likelihood"]["value"]
+
+
+_evaluate = jax.jit(jax.value_and_grad(log_posterior, argnums=5, has_aux=True), static_argnums=(0, 1, 2))
+
+
+@jax.jit
+def _values(priors: Priors, point: Any) -> dict[str, Any]:
+    return _constrain(priors, point)[0]
+
+
+@jax.jit
+def _point(priors: Priors, values: Values) -> Any:
+    return jnp.concatenate([biject_to(priors[name].support).inv(values[name]).ravel() for name in sorted(priors)])
+
+
+@jax.jit
+def _log_priors(priors: Priors, values: Values) -> dict[str, Any]:
+    return {name: prior.log_prob(values[name]) for name, prior in priors.items()}
+
+
+class Density:
+    """Compiled once for each structure and shape of data, which are arguments and never constants."""
+
+    @in_float64
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.records = problem.records
+        self.priors = jax.device_put(problem.priors)
+        sizes = {name: int(np.prod(shape)) for name, shape in _shapes(problem.priors).items()}
+        self.site = np.repeat(list(sizes), list(sizes.values()))
+        supports = {name: innermost(prior.support) for name, prior in problem.priors.items()}
+        self.on_log_scale = np.array([isinstance(supports[name], constraints.greater_than) for name in self.site])
+
+    @in_float64
+    def __call__(self, point: np.ndarray, records: Any = None) -> Evaluation:
+        problem = self.problem
+        records = self.records if records is None else records
+        (value, by_subject), slope = _evaluate(problem.model, problem.structure, problem.flat, self.priors, records, point)
+        value, slope = float(value), np.asarray(slope)
+        if not (np.isfinite(value) and np.isfinite(slope).all()):
+            value, slope = -np.inf, np.zeros_like(slope)
+        return Evaluation(value, slope, np.asarray(by_subject)[: problem.data.n_subjects])
+
+    @in_float64
+    def values(self, point: np.ndarray) -> Values:
+        return jax.device_get(_values(self.priors, point))
+
+    @in_float64
+    def point(self, values: Values) -> np.ndarray:
+        return np.array(_point(self.priors, values))
+
+    @in_float64
+    def log_priors(self, values: Values) -> Values:
+        return jax.device_get(_log_priors(self.priors, values))

@@ -1,0 +1,65 @@
+"""The latent-state Hawkes mixture as a NumPyro model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpyro
+from jax import lax
+from numpyro.distributions import Distribution
+
+from ppl_cf.compute import require_float64
+from ppl_cf.hawkes.blocks import Rows
+from ppl_cf.hawkes.likelihood import block_gradient
+from ppl_cf.hawkes.structure import Parameters, Structure, assemble
+
+
+class Records(NamedTuple):
+    """All that the model conditions on."""
+
+    rows: Rows
+    blocks: Any
+    covariates: Any  # [subject, covariate], standardised
+    step: Any
+    decay: Any  # [type] the rates that are fixed
+    fade: Any
+    credit: Any = 1.0  # see `block_gradient`
+
+
+def hawkes_model(structure: Structure, priors: Mapping[str, Distribution], records: Records) -> None:
+    """One sample site for each prior, and the records as a factor with their states summed out."""
+    require_float64()
+    values = {site: numpyro.sample(site, prior) for site, prior in priors.items()}
+    total, by_subject = _log_likelihood(structure, assemble(structure, values, records.decay, records.fade), records)
+    numpyro.deterministic("subject_log_likelihood", by_subject)
+    numpyro.factor("records", total)
+
+
+def _sum_blocks(structure: Structure, parameters: Parameters, records: Records) -> tuple[Any, Parameters]:
+    records = jax.tree.map(jnp.asarray, records)
+
+    def add(index: Any, sums: Any) -> Any:
+        rows = records.rows.block(index)
+        evidence, slope = block_gradient(structure, parameters, rows, records.covariates, records.step, records.credit)
+        return sums[0].at[rows.subject].add(evidence), jax.tree.map(jnp.add, sums[1], slope)
+
+    nothing = jnp.zeros(len(records.covariates)), jax.tree.map(jnp.zeros_like, parameters)
+    return lax.fori_loop(0, records.blocks, add, nothing)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _log_likelihood(structure: Structure, parameters: Parameters, records: Records) -> tuple[Any, Any]:
+    """The total and each subject's share. Only the total is differentiated, block by block in constant memory."""
+    by_subject, _ = _sum_blocks(structure, parameters, records)
+    return by_subject.sum(), by_subject
+
+
+@_log_likelihood.defjvp
+def _log_likelihood_jvp(structure: Structure, primals: Any, tangents: Any) -> tuple[Any, Any]:
+    by_subject, gradient = _sum_blocks(structure, *primals)
+    change = sum((slope * move).sum() for slope, move in zip(gradient, tangents[0], strict=True))
+    return (by_subject.sum(), by_subject), (change, jnp.zeros_like(by_subject))

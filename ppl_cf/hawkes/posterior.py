@@ -1,0 +1,41 @@
+"""What given parameters say about each row: its states, and the events expected in it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ppl_cf.compute import in_float64
+from ppl_cf.hawkes.blocks import Packing, Rows
+from ppl_cf.hawkes.likelihood import row_terms, smooth
+from ppl_cf.hawkes.structure import Parameters, Structure
+
+
+class Reading(NamedTuple):
+    log_evidence: Any  # [row]
+    filtered: Any  # [row, state] from the past and the row itself
+    responsibility: Any  # [row, state] from the whole record
+    expected: Any  # [row, state, type]
+
+
+@partial(jax.jit, static_argnums=0)
+def _read_block(structure: Structure, parameters: Parameters, rows: Rows, covariates: Any, step: Any) -> Reading:
+    terms = row_terms(structure, parameters, rows, covariates, step)
+    smoothed = smooth(structure, terms.log_emission, terms.transition, rows)
+    columns = smoothed.log_evidence, smoothed.filtered, smoothed.responsibility, terms.expected
+    return Reading(*(jnp.moveaxis(column, -1, 0) for column in columns))
+
+
+@in_float64
+def read_blocks(
+    structure: Structure, parameters: Parameters, packing: Packing, covariates: np.ndarray, step: float
+) -> Reading:
+    blocks = [
+        jax.device_get(_read_block(structure, parameters, packing.rows.block(index), covariates, step))
+        for index in range(packing.blocks)
+    ]
+    return Reading(*(packing.unpack(np.stack(column)) for column in zip(*blocks, strict=True)))

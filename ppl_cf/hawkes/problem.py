@@ -1,0 +1,156 @@
+"""A Hawkes model bound to data: what the fitting code works on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from numpyro.distributions import Distribution
+
+from ppl_cf.compute import bucket, in_float64, padded
+from ppl_cf.data.records import EventData
+from ppl_cf.errors import InputError
+from ppl_cf.hawkes.blocks import Packing, pack
+from ppl_cf.hawkes.defaults import TimeScale, coordinates, default_sites
+from ppl_cf.hawkes.model import Records, hawkes_model
+from ppl_cf.hawkes.posterior import read_blocks
+from ppl_cf.hawkes.settings import HawkesSettings, choose_structure
+from ppl_cf.hawkes.structure import Parameters, Structure, assemble
+from ppl_cf.hawkes.timeline import Timeline, build_timeline
+from ppl_cf.priors import Site, resolve_priors
+
+Values = dict[str, np.ndarray]
+
+_assemble = jax.jit(assemble, static_argnums=0)
+
+
+@dataclass(frozen=True, eq=False)
+class HawkesProblem:
+    settings: HawkesSettings
+    data: EventData
+    structure: Structure
+    sites: Mapping[str, Site]
+    priors: dict[str, Distribution]
+    coords: dict[str, list[Any]]
+    step: float
+    decay: np.ndarray
+    fade: np.ndarray
+    covariate_centre: np.ndarray
+    covariate_spread: np.ndarray
+    cuts: int = 0
+
+    model: ClassVar = staticmethod(hawkes_model)
+    em_sites: ClassVar = ("baseline", "branching", "log_rate_ratio", "switch_rate")
+
+    @classmethod
+    @in_float64
+    def bind(cls, settings: HawkesSettings, data: EventData, modelled: np.ndarray | None = None) -> HawkesProblem:
+        """By default a treatment that is never given inside a window has no rate of its own."""
+        if not isinstance(data, EventData):
+            raise InputError(f"A Hawkes model takes the result of `cf.read_events`, not a {type(data).__name__}.")
+        if modelled is None:
+            modelled = (data.counts().sum(0) > 0) | ~data.is_any(data.treatments)
+        structure, decay, fade = choose_structure(settings, data, modelled)
+        sites, coords = default_sites(structure, data), coordinates(structure, data)
+        priors = resolve_priors(sites, coords, settings.priors)
+        step = float(settings.step or TimeScale.of(data).step)
+        centre, spread = data.covariates.mean(0), data.covariates.std(0)
+        spread[np.ptp(data.covariates, axis=0) == 0] = 1
+        return cls(settings, data, structure, sites, priors, coords, step, decay, fade, centre, spread)
+
+    def on(self, data: EventData) -> HawkesProblem:
+        """The same model, priors and grid for other records."""
+        if (data.types, data.covariate_names) != (self.data.types, self.data.covariate_names):
+            raise InputError(
+                f"These records have types {data.types} and covariates {data.covariate_names}, but the model has "
+                f"{self.data.types} and {self.data.covariate_names}. Read them with the same settings."
+            )
+        return replace(self, data=data)
+
+    @property
+    def flat(self) -> bool:
+        return isinstance(self.settings.priors, str)
+
+    @property
+    def components(self) -> int:
+        return self.structure.states
+
+    @property
+    def covariates(self) -> np.ndarray:
+        standard = (self.data.covariates - self.covariate_centre) / self.covariate_spread
+        return padded(standard, bucket(len(standard), least=1024))
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        structure = self.structure
+        fading = any(source in structure.learned_fade or self.fade[source] for source, _ in structure.modulate)
+        cuts = self.cuts if fading else 0
+        return build_timeline(self.data, structure, self.step, grid=structure.has_chain or fading, cuts=cuts)
+
+    @cached_property
+    def packing(self) -> Packing:
+        return pack(self.timeline, self.structure)
+
+    @cached_property
+    @in_float64
+    def records(self) -> Records:
+        rows, blocks, _ = self.packing
+        return jax.device_put(Records(rows, blocks, self.covariates, self.step, self.decay, self.fade))
+
+    @property
+    def em_records(self) -> Records:
+        return self.records._replace(credit=0.0)
+
+    @property
+    def observed(self) -> tuple[Values, dict[str, list[str]], dict[str, list[Any]]]:
+        return {"counts": self.data.counts()}, {"counts": ["subject", "type"]}, {"type": list(self.data.types)}
+
+    @in_float64
+    def parameters(self, values: Values) -> Parameters:
+        return Parameters(*map(np.asarray, _assemble(self.structure, values, self.decay, self.fade)))
+
+    def read(self, values: Values) -> Any:
+        """The states' posterior and the expected counts, row by row."""
+        return read_blocks(self.structure, self.parameters(values), self.packing, self.covariates, self.step)
+
+    def start(self, rng: np.random.Generator, index: int) -> Values:
+        """The first start spreads the states from quiet to busy; the others add noise to less and less of that."""
+        values = {name: np.broadcast_to(self.sites[name].centre, p.shape()).copy() for name, p in self.priors.items()}
+        levels = np.linspace(-1, 1, self.components)[:, None] * (self.components > 1)
+        values["baseline"] *= np.exp(levels / (1 + index / 2))
+        for name in ("baseline", "branching", "half_life", "exposure_half_life", "switch_rate"):
+            if index and name in values:
+                values[name] *= np.exp(rng.normal(0, 0.7, values[name].shape))
+        return values
+
+    def order(self, values: Values) -> np.ndarray:
+        """The states from the lowest rate of outcomes to the highest."""
+        data, timeline = self.data, self.timeline
+        weights = self.read(values).responsibility * timeline.inside[:, None]
+        counted = np.isin(timeline.kind, np.flatnonzero(data.is_any(data.outcomes or data.terminal or data.types)))
+        return np.argsort(weights[counted].sum(0) / (timeline.width @ weights + 1e-300), kind="stable")
+
+    def signature(self, values: Values) -> np.ndarray:
+        """Features [state, feature] by which a draw's states are matched to the mode's."""
+        return np.sqrt(values["baseline"])
+
+    def permute(self, values: Values, order: np.ndarray) -> Values:
+        moves = self.structure.moves
+        index = {"state": order, "move": [moves.index((order[origin], order[goal])) for origin, goal in moves]}
+        return {name: value[index.get(self.sites[name].dims[0], slice(None))] for name, value in values.items()}
+
+    def refined(self, values: Values) -> HawkesProblem | None:
+        """A finer quadrature, where the fitted half-lives are too short for this one."""
+        cuts = self.cuts_for(values, reach=4.0)
+        return replace(self, cuts=cuts) if cuts > self.cuts else None
+
+    def cuts_for(self, values: Values, reach: float) -> int:
+        """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""
+        parameters = self.parameters(values)
+        sources = sorted({source for source, _ in self.structure.modulate})
+        pace = parameters.fade[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
+        return int(np.clip(np.ceil(np.log2(pace.max(initial=0) * self.step / reach + 1e-9)), 0, 12))

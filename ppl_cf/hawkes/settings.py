@@ -1,0 +1,134 @@
+"""What a user chooses about a Hawkes model, and what those choices mean for one data set."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from ppl_cf.data.records import EventData
+from ppl_cf.errors import InputError, require_count, require_known, require_number
+from ppl_cf.hawkes.structure import Structure
+from ppl_cf.limits import require_within
+from ppl_cf.priors import PriorChoice, check_prior_choice, describe_prior
+
+PRIOR_DEFAULTS = {
+    "baseline": "LogNormal around half of each type's observed rate, scale 1.5",
+    "branching": "Exponential; all sources together are expected to explain at most half of a type's events",
+    "log_rate_ratio": "Normal(0, 1)",
+    "half_life": "LogNormal around the mean gap between events, scale 1",
+    "exposure_half_life": "LogNormal between that gap and the length of a record, scale 1",
+    "covariate_effect": "Normal(0, 0.5) for each standard deviation",
+    "initial": "Dirichlet(2)",
+    "switch_rate": "LogNormal around a few switches in a record, scale 1",
+    "switch_shift": "Normal(0, 0.5)",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class HawkesSettings:
+    states: int | str = 2
+    switching: str = "time"
+    effects: str = "signed"
+    step: float | None = None
+    priors: PriorChoice = None
+    half_life: float | Mapping[str, float] | None = None
+    excitation_half_life: Mapping[str, float] = field(default_factory=dict)
+    excitation: bool = True
+    pairs: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
+    treatments_move_state: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.states != "auto":
+            require_count(self.states, "states")
+            require_within("states", int(self.states), "Records seldom tell more than a few states apart.")
+        require_known(self.switching, ("time", "event", "subject"), "switching")
+        require_known(self.effects, ("signed", "additive"), "effects")
+        if self.step is not None:
+            require_number(self.step, "`step`", above=0)
+        check_prior_choice(self.priors, PRIOR_DEFAULTS)
+        for value in self.half_life.values() if isinstance(self.half_life, Mapping) else [self.half_life]:
+            if value is not None and value != math.inf:
+                require_number(value, "A half-life", above=0)
+        for value in self.excitation_half_life.values():
+            require_number(value, "An excitation half-life", above=0)
+        for pair, link in self.pairs.items():
+            if not isinstance(pair, tuple) or len(pair) != 2:
+                raise InputError(f"Each key of `pairs` is (source, target), not {pair!r}.")
+            require_known(link or "nothing", ("excite", "modulate", "nothing"), "link")
+        if self.treatments_move_state and self.switching != "time":
+            raise InputError("Treatments can move the state only under switching='time'.")
+
+    def __repr__(self) -> str:
+        chosen = [(item.name, getattr(self, item.name)) for item in fields(self) if item.name != "priors"]
+        head = ", ".join(f"{name}={value!r}" for name, value in chosen if value is not None and value != {})
+        if isinstance(self.priors, str):
+            return f"Hawkes({head}, priors='flat')"
+        own = {name: describe_prior(prior) for name, prior in (self.priors or {}).items()}
+        return "\n".join([f"Hawkes({head})", *(f"  {name} ~ {text}" for name, text in (PRIOR_DEFAULTS | own).items())])
+
+
+def choose_structure(
+    settings: HawkesSettings, data: EventData, modelled: np.ndarray
+) -> tuple[Structure, np.ndarray, np.ndarray]:
+    """The structure, and the fixed rates of decay and of fading (1 where learned or unused)."""
+    types = data.types
+    treatment, terminal = data.is_any(data.treatments), data.is_any(data.terminal)
+    links = _links(settings, data)
+    links[terminal] = links[:, ~modelled] = "nothing"
+    excite, modulate = (tuple(map(tuple, np.argwhere(links == link).tolist())) for link in ("excite", "modulate"))
+    move = settings.effects == "signed" if settings.treatments_move_state is None else settings.treatments_move_state
+    chain = settings.switching == "time" and int(settings.states) > 1
+    movers = np.flatnonzero(treatment & move & chain).tolist()
+    exciters = sorted({source for source, _ in excite})
+    exposures = sorted({source for source, _ in modulate} | set(movers))
+
+    decay, fade = np.full(len(types), np.nan), np.full(len(types), np.nan)
+    fade[treatment & ~modelled] = 0.0  # given only at the start, as in a trial
+    if isinstance(settings.half_life, Mapping):
+        for name, value in settings.half_life.items():
+            require_known(name, types, "event type in `half_life`")
+            index = types.index(name)
+            if value == math.inf and index not in exposures:
+                raise InputError(f"Only an exposure can last for ever, and {name!r} has none in this model.")
+            (fade if index in exposures else decay)[index] = math.log(2) / value
+    elif settings.half_life is not None:
+        fade[:] = math.log(2) / settings.half_life
+        decay[:] = math.log(2) / settings.half_life or np.nan
+    for name, value in settings.excitation_half_life.items():
+        require_known(name, types, "event type in `excitation_half_life`")
+        decay[types.index(name)] = math.log(2) / value
+
+    structure = Structure(
+        types=len(types),
+        states=int(settings.states),
+        switching=settings.switching,
+        modelled=tuple(np.flatnonzero(modelled).tolist()),
+        excite=excite,
+        modulate=modulate,
+        movers=tuple(movers),
+        learned_decay=tuple(source for source in exciters if np.isnan(decay[source])),
+        learned_fade=tuple(source for source in exposures if np.isnan(fade[source])),
+        infusions=tuple((types.index(start), types.index(stop)) for start, stop in data.infusions.items()),
+        covariates=len(data.covariate_names),
+    )
+    return structure, np.nan_to_num(decay, nan=1.0), np.nan_to_num(fade, nan=1.0)
+
+
+def _links(settings: HawkesSettings, data: EventData) -> np.ndarray:
+    """How each source acts on each target, [source, target]."""
+    types = data.types
+    links = np.full((len(types), len(types)), "excite" if settings.excitation else "nothing", dtype=object)
+    outcome = data.is_any(data.outcomes + data.terminal)
+    if settings.effects == "signed":
+        links[np.ix_(data.is_any(data.treatments), outcome)] = "modulate"
+    stop = data.is_any(tuple(data.infusions.values()))
+    links[stop] = "nothing"  # a stop acts by ending its infusion's exposure
+    for (source, target), link in settings.pairs.items():
+        for name in (source, target):
+            require_known(name, ("*", *types), "event type in `pairs`")
+        sources, targets = (np.ones(len(types), bool) if n == "*" else data.is_any([n]) for n in (source, target))
+        links[np.ix_(sources, targets)] = link or "nothing"
+    return links

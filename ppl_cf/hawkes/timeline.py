@@ -1,0 +1,146 @@
+"""Each subject's record cut into rows, within which nothing jumps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl_cf.data.records import EventData
+from ppl_cf.hawkes.structure import Structure
+from ppl_cf.limits import require_within
+
+NO_EVENT = -1
+STAY, STEP, FRESH = 0, 1, 2  # what the state does as a row begins: nothing, a step of the chain, or a new draw
+SNAP = 1e-5  # in steps: an event this near a cell's edge is on it
+
+
+class Timeline(NamedTuple):
+    """Rows (previous time, time], sorted by subject and time. Tied events follow the first in rows of no width."""
+
+    subject: np.ndarray
+    time: np.ndarray
+    width: np.ndarray
+    kind: np.ndarray  # the event at the row's end, or NO_EVENT
+    switch: np.ndarray
+    inside: np.ndarray  # after the subject's start
+    factual: np.ndarray  # not after the subject's end
+    recorded: np.ndarray  # [row, type]
+    first: np.ndarray  # [subject + 1] each subject's first row
+
+
+def build_timeline(
+    data: EventData,
+    structure: Structure,
+    step: float,
+    *,
+    grid: bool = True,
+    cuts: int = 0,
+    until: np.ndarray | None = None,
+) -> Timeline:
+    """Rows end at events, cell edges and the edges of gaps.
+
+    `cuts` adds rows at step/2, step/4, ... after each change of exposure, where the quadrature is hardest.
+    `until` carries the grid on past the records' ends.
+    """
+    until = data.end if until is None else until
+    everyone = np.arange(data.n_subjects)
+    marks = [(everyone, data.start), (everyone, data.end), (everyone, until)]
+    marks += [_within(data, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
+    changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
+    marks += [_within(data, data.subject[changes], data.time[changes] + step / 2**cut) for cut in range(1, cuts + 1)]
+    subject = np.concatenate([data.subject, *(owner for owner, _ in marks)]).astype(np.int32)
+    time = np.concatenate([data.time, *(moment for _, moment in marks)])
+    if grid:
+        owner, edge = _cell_edges(data.start, until, step, subject, time)
+        subject, time = np.concatenate([subject, owner]), np.concatenate([time, edge])
+    kind = np.full(len(time), NO_EVENT, np.int8)
+    kind[: len(data.kind)] = data.kind
+
+    order = np.argsort(_keys(subject, time), kind="stable")
+    subject, time, kind = subject[order], time[order], kind[order]
+    opens = np.diff(subject, prepend=-1) != 0
+    width = np.where(opens, 0.0, np.diff(time, prepend=0.0))
+    needed = opens | (width > 0) | (kind != NO_EVENT)
+    subject, time, width, kind = subject[needed], time[needed], width[needed], kind[needed]
+
+    inside = time > data.start[subject]
+    switch = np.full(len(time), STAY, np.int8)
+    if structure.has_chain:
+        cell = np.maximum(np.ceil((time - data.start[subject]) / step - SNAP), 1)
+        switch[inside & (np.diff(cell, prepend=0) > 0)] = STEP
+    elif structure.switching == "event":
+        switch[inside & (width > 0) & (np.roll(kind, 1) != NO_EVENT)] = FRESH
+    switch[inside & ~np.roll(inside, 1)] = FRESH
+    first = np.searchsorted(subject, np.arange(data.n_subjects + 1))
+    factual = time <= data.end[subject]
+    recorded = _recorded(data, subject, time) | ~factual[:, None]
+    return Timeline(subject, time, width, kind, switch, inside, factual, recorded, first)
+
+
+def _keys(subject: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """NumPy orders complex numbers by real part and then imaginary: one exact key for (subject, time)."""
+    return subject + 1j * time
+
+
+def _within(data: EventData, subject: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    keep = (time > data.start[subject]) & (time < data.end[subject])
+    return subject[keep], time[keep]
+
+
+def _cell_edges(
+    start: np.ndarray, until: np.ndarray, step: float, subject: np.ndarray, time: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The grid's inner edges, less those on which a mark already lies."""
+    inner = np.maximum(np.ceil((until - start) / step - SNAP) - 1, 0)
+    require_within("grid cells", inner.sum(), "Choose a longer `step`.")
+    inner = inner.astype(int)
+    owner = np.repeat(np.arange(len(start), dtype=np.int32), inner)
+    before = np.cumsum(inner) - inner
+    position = (time - start[subject]) / step
+    nearest = np.rint(position).astype(int)
+    on_edge = (np.abs(position - nearest) <= SNAP) & (nearest >= 1) & (nearest <= inner[subject])
+    free = np.ones(len(owner), bool)
+    free[before[subject[on_edge]] + nearest[on_edge] - 1] = False
+    return owner[free], (start[owner] + (np.arange(len(owner)) - before[owner] + 1) * step)[free]
+
+
+def _recorded(data: EventData, subject: np.ndarray, time: np.ndarray) -> np.ndarray:
+    gaps = data.gaps
+    if not len(gaps.subject):
+        return np.ones((len(time), len(data.types)), bool)
+    keys = _keys(subject, time)
+    depth = np.zeros((len(time) + 1, len(data.types)), np.int8)
+    for edge, change in ((gaps.start, 1), (gaps.stop, -1)):
+        np.add.at(depth, (np.searchsorted(keys, _keys(gaps.subject, edge), side="right"), gaps.kind), change)
+    return np.cumsum(depth, axis=0, dtype=np.int8)[:-1] == 0
+
+
+def latest_before(timeline: Timeline, kind: int) -> np.ndarray:
+    """For each row, when its subject last had this event at an instant before the row's end; -inf if never."""
+    rows = np.arange(len(timeline.time))
+    opens = timeline.width > 0
+    opens[timeline.first[:-1]] = True
+    instant = np.maximum.accumulate(np.where(opens, rows, 0))
+    latest = np.concatenate([[-1], np.maximum.accumulate(np.where(timeline.kind == kind, rows, -1))])[instant]
+    return np.where(latest >= timeline.first[timeline.subject], timeline.time[latest], -np.inf)
+
+
+def exposure_and_risk(timeline: Timeline, structure: Structure) -> tuple[np.ndarray, np.ndarray]:
+    """Time since each exposure was last full, as each row ends ([row, exposure]), and who is at risk ([row, type]).
+
+    The time is 0 while an infusion runs, and infinite before the first dose.
+    """
+    at_risk = timeline.recorded & (timeline.inside & timeline.factual)[:, None]
+    at_risk[:, np.setdiff1d(np.arange(structure.types), structure.modelled)] = False
+    last_full = {source: latest_before(timeline, source) for source in structure.exposures}
+    for start, stop in structure.infusions:
+        stopped = latest_before(timeline, stop)
+        running = latest_before(timeline, start) > stopped
+        at_risk[:, start] &= ~running
+        at_risk[:, stop] &= running
+        last_full[start] = np.where(running, timeline.time, stopped)
+    since = np.empty((len(timeline.time), len(structure.exposures)))
+    for column, source in enumerate(structure.exposures):
+        since[:, column] = timeline.time - last_full[source]
+    return since, at_risk
