@@ -1,0 +1,186 @@
+"""Interventions: values that edit a course of treatment, and know nothing of any model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ppl_cf.data.spells import Rows, run_starts
+from ppl_cf.errors import InputError, require_known, require_number
+
+
+@dataclass(frozen=True)
+class Course:
+    """Everyone's doses, sorted by subject and time, and which types the edits so far have taken over."""
+
+    doses: Rows
+    types: tuple[str, ...]  # what `doses.kind` indexes
+    treatments: tuple[str, ...]
+    start: np.ndarray  # [subject]
+    until: np.ndarray
+    stops: dict[int, int] = field(default_factory=dict)  # an infusion's start -> its stop
+    held: frozenset[int] = frozenset()  # given only as listed, for as long as the real record lasts
+    barred: frozenset[int] = frozenset()  # given only as listed, beyond the real record too
+    swaps: tuple[tuple[int, int], ...] = ()
+    at_edge: int = 0  # doses that a shift pushed against the edge of their window
+
+    def kinds_of(self, treatment: str) -> list[int]:
+        """The treatment's type, and its stop's if it is an infusion."""
+        require_known(treatment, self.treatments, "treatment")
+        kind = self.types.index(treatment)
+        return [kind, self.stops[kind]] if kind in self.stops else [kind]
+
+    def given(self, doses: Rows, **changes: Any) -> Course:
+        return replace(self, doses=_merge_infusions(doses, self.stops), **changes)
+
+
+def _merge_infusions(doses: Rows, stops: dict[int, int]) -> Rows:
+    """Sort the doses. Spells of one infusion that now touch or overlap become one."""
+    doses = doses.sorted()
+    keep = np.ones(len(doses.time), bool)
+    for start, stop in stops.items():
+        rows = np.flatnonzero(np.isin(doses.kind, (start, stop)))
+        change = np.where(doses.kind[rows] == start, 1, -1)
+        total, opens = np.cumsum(change), run_starts(doses.subject[rows])
+        running = total - (total - change)[opens][np.cumsum(opens) - 1]
+        keep[rows] = running == (change > 0)
+    return doses.where(keep)
+
+
+class Edit:
+    """An intervention that is fixed before the replay begins."""
+
+    uses_hindsight: ClassVar[bool] = False
+
+    def apply(self, course: Course) -> Course:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class AsObserved(Edit):
+    """Change nothing."""
+
+    def apply(self, course: Course) -> Course:
+        return course
+
+    def __str__(self) -> str:
+        return "treat as observed"
+
+
+@dataclass(frozen=True)
+class Withhold(Edit):
+    """Remove every dose of a treatment, those before the start too."""
+
+    treatment: str
+
+    def apply(self, course: Course) -> Course:
+        kinds = course.kinds_of(self.treatment)
+        doses = course.doses.where(~np.isin(course.doses.kind, kinds))
+        return course.given(doses, held=course.held.union(kinds), barred=course.barred.union(kinds))
+
+    def __str__(self) -> str:
+        return f"withhold {self.treatment}"
+
+
+@dataclass(frozen=True)
+class Schedule(Edit):
+    """Replace every dose of a treatment by doses at fixed times. Each run of an infusion lasts for `duration`."""
+
+    treatment: str
+    times: Sequence[float]
+    duration: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "times", tuple(np.atleast_1d(self.times).tolist()))
+        for time in self.times:
+            require_number(time, "Each time of a schedule")
+        if self.duration is not None and self.duration != math.inf:
+            require_number(self.duration, "`duration`", above=0)
+
+    def apply(self, course: Course) -> Course:
+        kinds = course.kinds_of(self.treatment)
+        if (self.duration is None) != (len(kinds) == 1):
+            need = "is an infusion: give its" if self.duration is None else "is not an infusion: remove the"
+            raise InputError(f"{self.treatment!r} {need} `duration`.")
+        course = Withhold(self.treatment).apply(course)
+        subject = np.repeat(np.arange(len(course.start)), len(self.times))
+        time = np.tile(np.array(self.times, float), len(course.start))
+        lags = zip(kinds, (0.0, self.duration or 0.0), strict=False)
+        added = reduce(Rows.joined, (Rows(subject, time + lag, np.full(len(time), kind)) for kind, lag in lags))
+        return course.given(course.doses.joined(added.where(added.time <= course.until[added.subject])))
+
+    def __str__(self) -> str:
+        times = ", ".join(f"{time:g}" for time in self.times[:6]) + (", ..." if len(self.times) > 6 else "")
+        return f"give {self.treatment} only at [{times}]"
+
+
+@dataclass(frozen=True)
+class Shift(Edit):
+    """Move the observed doses (`"all"`, or each subject's `"first"`) by a time; of an infusion, the start alone.
+
+    A dose pushed back past its subject's start is given just after it. One pushed past the end of follow-up, or
+    past its own stop, is not given.
+    """
+
+    treatment: str
+    by: float
+    doses: str = "all"
+
+    def __post_init__(self) -> None:
+        require_number(self.by, "`by`")
+        require_known(self.doses, ("all", "first"), "doses")
+
+    @property
+    def uses_hindsight(self) -> bool:  # type: ignore[override]
+        return self.by < 0
+
+    def apply(self, course: Course) -> Course:
+        kinds = course.kinds_of(self.treatment)
+        subject, time, kind = course.doses
+        moved = np.flatnonzero(kind == kinds[0])
+        if self.doses == "first":
+            moved = moved[run_starts(subject[moved])]
+        start, until = course.start[subject[moved]], course.until[subject[moved]]
+        earliest = np.minimum(np.nextafter(start + 1e-9 * abs(self.by), np.inf), time[moved])
+        wanted = time[moved] + self.by
+        blocked = (time[moved] > start) & (wanted < earliest)
+        shifted = time.copy()
+        shifted[moved] = np.where(blocked, earliest, wanted)
+        keep = np.ones(len(time), bool)
+        keep[moved] = wanted <= until
+        if len(kinds) > 1:
+            own = np.flatnonzero(np.isin(kind, kinds))
+            begun, ended = own[:-1], own[1:]
+            lost = (kind[begun] == kinds[0]) & (subject[begun] == subject[ended]) & (shifted[begun] >= time[ended])
+            keep[begun[lost]] = keep[ended[lost]] = False
+        at_edge = course.at_edge + int(blocked.sum() + (~keep[moved]).sum())
+        return course.given(Rows(subject, shifted, kind).where(keep), held=course.held.union(kinds), at_edge=at_edge)
+
+    def __str__(self) -> str:
+        which = "the first dose" if self.doses == "first" else "every dose"
+        return f"give {which} of {self.treatment} {abs(self.by):g} {'earlier' if self.by < 0 else 'later'}"
+
+
+@dataclass(frozen=True)
+class Swap(Edit):
+    """Give `new` wherever `old` was given."""
+
+    old: str
+    new: str
+
+    def apply(self, course: Course) -> Course:
+        old, new = course.kinds_of(self.old), course.kinds_of(self.new)
+        if len(old) != len(new):
+            raise InputError(f"Only one of {self.old!r} and {self.new!r} is an infusion, so they cannot be swapped.")
+        renamed = np.arange(len(course.types))
+        renamed[old] = new
+        doses = course.doses._replace(kind=renamed[course.doses.kind])
+        return course.given(doses, held=course.held.union(old + new), swaps=(*course.swaps, (old[0], new[0])))
+
+    def __str__(self) -> str:
+        return f"give {self.new} in place of {self.old}"
