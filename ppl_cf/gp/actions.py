@@ -1,0 +1,96 @@
+"""The action half of the marked point process: when values are measured, and when doses are given.
+
+Measurements are a Poisson process. A dose at a measurement's instant is a logistic choice, and doses between two
+measurements are a Poisson process, both driven by the recent values. Traces have no stated window, so only the time
+between a subject's first and last measurements counts.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ppl_cf.data.traces import TraceData
+
+if TYPE_CHECKING:
+    from ppl_cf.gp.structure import Structure
+
+EDGE = 1 + 1e-9  # stretches a window, so that rounding cannot decide what lies exactly on its edge
+
+
+class ActionRows(NamedTuple):
+    """What follows each measurement."""
+
+    recent: Any  # the mean of the recent values, less the model's level
+    decided: Any  # whether the choice at this instant has been made
+    interior: Any  # neither first nor last: given those two, the others are a Poisson process
+    wait: Any  # until the next measurement
+    at_measurement: Any  # [treatment] whether it was given
+    between: Any  # [treatment] doses before the next measurement
+
+
+def keys(subject: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Complex numbers sort by real part and then imaginary, so these can be searched by (subject, time)."""
+    return subject + 1j * time
+
+
+def dose_timing(data: TraceData) -> tuple[np.ndarray, np.ndarray]:
+    """Counts [measurement, treatment] of doses at each measurement, and strictly between it and the next."""
+    before = np.searchsorted(keys(data.subject, data.time), keys(data.dose_subject, data.dose_time), side="right") - 1
+    owner = np.append(data.subject, -1)
+    follows = owner[before] == data.dose_subject
+    at_instant = follows & (data.time[before] == data.dose_time)
+    inside = follows & ~at_instant & (owner[before + 1] == data.dose_subject)
+    counts = np.zeros((2, len(data.time), len(data.treatments)))
+    for count, chosen in zip(counts, (at_instant, inside), strict=True):
+        np.add.at(count, (before[chosen], data.dose_kind[chosen]), 1)
+    return counts[0], counts[1]
+
+
+def action_rows(data: TraceData, window: float, level: float, now: np.ndarray | None = None) -> ActionRows:
+    """`now` is each subject's present, at which the choice of a dose is still open."""
+    index = np.arange(len(data.time))
+    oldest = np.searchsorted(keys(data.subject, data.time), keys(data.subject, data.time - window * EDGE))
+    total = np.append(0, np.cumsum(data.value - level))
+    has_next = np.diff(data.subject, append=-1) == 0
+    at_measurement, between = dose_timing(data)
+    return ActionRows(
+        recent=(total[index + 1] - total[oldest]) / (index + 1 - oldest),
+        decided=np.ones(len(index), bool) if now is None else data.time < now[data.subject],
+        interior=has_next & np.roll(has_next, 1),
+        wait=np.diff(data.time, append=0) * has_next,
+        at_measurement=at_measurement > 0,
+        between=between,
+    )
+
+
+def dose_predictors(structure: Structure, values: Any, recent: Any, xp: Any = jnp) -> tuple[Any, Any]:
+    """The log odds at a measurement and the log rate after it, [step, member, class, lane], from recent [step, lane]."""
+
+    def line(axis: str, height: Any, slope: str) -> Any:
+        slots = structure.slots(axis)
+        return height[slots][..., None] + values[slope][slots][..., None] * recent[:, None, None]
+
+    log_odds = log_rate = None
+    if structure.at_measurement:
+        log_odds = line("at_measurement", values["dose_log_odds"], "dose_log_odds_slope")
+    if structure.between_measurements:
+        log_rate = line("between_measurements", xp.log(values["dose_rate"]), "dose_log_rate_slope")
+    return log_odds, log_rate
+
+
+def action_log_density(structure: Structure, values: Any, rows: ActionRows) -> Any:
+    """Each row's share, [step, class, lane]."""
+    rate, wait = values["measurement_rate"][structure.slots("measuring")[0], None], rows.wait[:, None]
+    total = rows.interior[:, None] * jnp.log(rate) - rate * wait
+    log_odds, log_rate = dose_predictors(structure, values, rows.recent)
+    if log_odds is not None:
+        given = rows.at_measurement[:, structure.treatments("at_measurement"), None]
+        total += rows.decided[:, None] * jax.nn.log_sigmoid(jnp.where(given, log_odds, -log_odds)).sum(1)
+    if log_rate is not None:
+        counts = rows.between[:, structure.treatments("between_measurements"), None]
+        total += (counts * log_rate - jnp.exp(log_rate) * wait[:, None]).sum(1)
+    return total
