@@ -68,7 +68,7 @@ def action_rows(data: TraceData, window: float, level: float, now: np.ndarray | 
 
 
 def dose_predictors(structure: Structure, values: Any, recent: Any, xp: Any = jnp) -> tuple[Any, Any]:
-    """The log odds at a measurement and the log rate after it, [step, member, class, lane], from recent [step, lane]."""
+    """Log odds at a measurement and log rates after it, [step, member, class, lane], from recent [step, lane]."""
 
     def line(axis: str, height: Any, slope: str) -> Any:
         slots = structure.slots(axis)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 def box_is_on(since: Any, duration: Any) -> Any:
-    return (since > 0) & (since <= duration * EDGE)
+    """`since` is infinite before the first dose."""
+    return (since > 0) & (since < duration * EDGE)
 
 
 def rise_and_fall(onset: Any, fade: Any, since: Any, xp: Any = jnp) -> Any:

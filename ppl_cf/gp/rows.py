@@ -29,9 +29,7 @@ class Rows(NamedTuple):
     gap: Any  # since the subject's row before
     continues: Any  # not the subject's first row
     begun: Any  # later than the subject's first measurement
-    measured: Any
     scored: Any  # measured, and not merely conditioned on
-    asked: Any
     value: Any
     level: Any  # the first value, where traces are centred on it
     anchor: Any  # the step of the first measurement
@@ -119,9 +117,7 @@ def pack(
         gap=np.diff(time, prepend=0) * continues,
         continues=continues,
         begun=begun,
-        measured=is_measured,
         scored=is_measured if structure.splines else is_measured & begun,
-        asked=spread(True, asked),
         value=value,
         level=value[first],
         anchor=step[first],

@@ -1,0 +1,186 @@
+"""Counterfactual Gaussian processes, as a user meets them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.counterfactual.traces import TraceCounterfactual, counterfactual
+from ppl_cf.counterfactual.traces_forecast import Question, Times, forecast
+from ppl_cf.counterfactual.traces_plan import Plan
+from ppl_cf.data.traces import TraceData
+from ppl_cf.errors import FitWarning, InputError, require_count, require_known
+from ppl_cf.fitting.fit import INTERVAL, Fit, FitOptions
+from ppl_cf.gp.problem import GPProblem, Values
+from ppl_cf.gp.settings import Actions, GPSettings
+from ppl_cf.gp.tables import class_probabilities, effect_table, informants, overlap_table
+from ppl_cf.limits import require_within
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEW_SUBJECTS = 10
+
+
+class CounterfactualGP(GPSettings):
+    """A mixture of Gaussian processes for measured values, with additive responses to treatment.
+
+    In class k, value(t) = mean_k(t) + responses to the doses strictly before t + a Gaussian process + noise.
+
+    Args:
+        classes: The number of latent classes. Each subject belongs to one throughout.
+        response: For each treatment `Box(duration)`, `ShortLong()`, or None for no effect. By default all are
+            `ShortLong()`.
+        mean: "splines" or `Splines(...)`; or "first" to centre each trace on its first value, which is then
+            conditioned on, and to count time from it.
+        covariance: Any of "matern", "integrated_ou", and the random terms "intercept", "slope" and "curvature". Noise
+            is always added. By default "matern" with splines, and all the others with "first".
+        covariance_by_class: Whether each class has its own. By default only with "first".
+        actions: `Actions(...)`, to fit the timing of measurements and doses together with the values.
+        priors: NumPyro distributions by name, in the data's units (log units under a log transform), or "flat".
+    """
+
+    def fit(self, traces: TraceData, **options: Any) -> GPFit:
+        """The keywords are those of `FitOptions`: method ("map" or "nuts"), seed, starts, chains, draws, ..."""
+        for name in options:
+            require_known(name, [item.name for item in fields(FitOptions)], "keyword of `fit`")
+        return GPFit.of(GPProblem.bind(self, traces), FitOptions(**options))
+
+
+class GPFit(Fit[GPProblem]):
+    """A fitted `CounterfactualGP`. Where a method takes `draws`, 0 uses the point estimate alone."""
+
+    def forecast(
+        self,
+        traces: TraceData,
+        times: Times,
+        plan: Plan | None = None,
+        *,
+        at: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
+        level: float = 0.9,
+        draws: int = 200,
+        paths: int = 1000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Future measured values, given the past and a plan, for subjects who live and stay in care.
+
+        Args:
+            traces: The past, of any subjects.
+            times: For all subjects, or a table with the columns subject and time; on the traces' own clock.
+            plan: None for no further dose. Otherwise an intervention, or a list of them, that edits the doses recorded
+                after the present. A `Threshold` rule looks at the value at each of `times`.
+            at: The present. Later values are not looked at. By default each subject's last measurement or dose.
+            above, below: A threshold. Adds `risk`, the chance of being past it at that time, and `risk_so_far`, the
+                chance of having been past it at any of `times` up to then.
+            level: Of the interval, which is the mixture's own and includes the parameters' uncertainty.
+            paths: How many to simulate for `risk_so_far`, and for everything under a `Threshold` rule.
+
+        Returns:
+            Columns subject, time, mean, lower, upper and median on the original scale, each class's probability, and
+            `ignores`. Under a rule, `doses` is the mean number that it gives at that time.
+        """
+        question = Question(level, above, below, paths, seed)
+        table, outside = forecast(self.problem.on(traces), self._parameters(draws, seed), times, plan, at, question)
+        table = self.flagged(table)
+        if outside.any():
+            scales = self.problem.scales
+            clock = "" if self.problem.structure.splines else " after the first measurement"
+            doubt = f"The model was fitted on times {scales.start:g} to {scales.end:g}{clock}, and this lies outside."
+            warnings.warn(f"{outside.sum()} forecasts are extrapolations. {doubt}", FitWarning, stacklevel=2)
+            others = " ".join(self.doubts())
+            table["warning"] = np.where(outside, f"{others} {doubt}".strip(), others)
+        return table
+
+    def counterfactual(
+        self, intervention: Plan, traces: TraceData | None = None, *, draws: int = 200, seed: int = 0
+    ) -> TraceCounterfactual:
+        """What the measured values would have been under other doses. By default, for the fitted traces."""
+        require_count(draws, "draws")
+        parameters = self._parameters(draws, seed)
+        return counterfactual(self._on(traces), parameters, intervention, seed, self.doubts())
+
+    def classes(self, traces: TraceData | None = None, *, draws: int = 200, seed: int = 0) -> pd.DataFrame:
+        """Each subject's probability of being in each class, given its whole trace."""
+        problem = self._on(traces)
+        shares = class_probabilities(problem, self._parameters(draws, seed))
+        table = pd.DataFrame(shares, pd.Index(problem.data.ids, name="subject")).add_prefix("class_")
+        return self.flagged(table)
+
+    def effects(self, after: Sequence[float] | None = None) -> pd.DataFrame:
+        """The response to one dose (a `ratio` under a log transform): its posterior median and 90% interval.
+
+        A `ShortLong` response is given at the times `after` the dose, and a `Box` once, with its duration.
+        """
+        draws = self.pick(int(np.prod(self.options.shape)), 0)
+        return self.flagged(effect_table(self.problem, draws, after, INTERVAL))
+
+    def overlap(self) -> pd.DataFrame:
+        """The chance of a dose before the next measurement: its 5%, 50% and 95% points over all measurements.
+
+        `almost_never` and `almost_always` are the shares of measurements where it is within 0.02 of 0 and 1. There the
+        other choice is known only through the model's form. Without an action model, `Actions()` is fitted for this.
+        """
+        if not self.data.treatments:
+            raise InputError("These traces have no treatments, so there is no overlap to check.")
+        if self.problem.settings.actions:
+            return self.flagged(overlap_table(self.problem, self.centre))
+        # Actions that ignore the class are independent of the model for values, so the simplest one serves.
+        plain = GPSettings(response=dict.fromkeys(self.data.treatments), covariance=(), actions=Actions())
+        fit = GPFit.of(GPProblem.bind(plain, self.data), FitOptions(progress=self.options.progress))
+        return fit.overlap()
+
+    def plot(
+        self,
+        subject: Any,
+        plans: Mapping[str, Plan | None],
+        times: Sequence[float] | np.ndarray,
+        *,
+        traces: TraceData | None = None,
+        at: float | None = None,
+        draws: int = 200,
+    ) -> Figure:
+        """One subject's measurements, and its `forecast` at `times` under each of several named plans."""
+        from ppl_cf.report.trace_plot import plot_trace
+
+        own = self._subject(subject, traces)
+        bands = {name: self.forecast(own, times, plan, at=at, draws=draws) for name, plan in plans.items()}
+        return plot_trace(own, bands, at=own.time[-1] if at is None else at)
+
+    def plot_counterfactual(
+        self, subject: Any, interventions: Mapping[str, Plan], *, traces: TraceData | None = None, draws: int = 200
+    ) -> Figure:
+        """One subject's measurements, and its `counterfactual` under each of several named interventions."""
+        from ppl_cf.report.trace_plot import plot_trace
+
+        own = self._subject(subject, traces)
+        bands = {name: self.counterfactual(plan, own, draws=draws).values for name, plan in interventions.items()}
+        return plot_trace(own, bands)
+
+    def doubts(self) -> list[str]:
+        found = super().doubts()
+        for name, count in informants(self.problem).items():
+            if count < FEW_SUBJECTS:
+                found.append(f"The response to {name} rests on {count} subjects, and so on its prior and its form.")
+        return found
+
+    def _on(self, traces: TraceData | None) -> GPProblem:
+        return self.problem if traces is None else self.problem.on(traces)
+
+    def _subject(self, subject: Any, traces: TraceData | None) -> TraceData:
+        data = self._on(traces).data
+        ids = data.ids.tolist()
+        require_known(subject, ids, "subject")
+        return data.take(np.array([ids.index(subject)]))
+
+    def _parameters(self, draws: int, seed: int) -> list[Values]:
+        require_count(draws, "draws", least=0)
+        require_count(seed, "seed", least=0)
+        require_within("draws", draws, "Ask for fewer.")
+        return self.pick(draws, seed) if draws else [self.centre]

@@ -1,0 +1,52 @@
+"""One subject's trace, beside what the model says of it under several courses of treatment."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ppl_cf.data.traces import TraceData
+
+DOSE_MARKS = "^sDvPX"
+
+
+def plot_trace(trace: TraceData, bands: Mapping[str, pd.DataFrame], at: float | None = None) -> Figure:
+    """`bands` are tables with the columns time, mean, lower and upper. Records after `at` are drawn hollow."""
+    figure = Figure(figsize=(8.5, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, band in bands.items():
+        (line,) = axes.plot(band.time, band["mean"], marker="." if at is None or len(band) < 12 else "", label=name)
+        axes.fill_between(band.time, band.lower, band.upper, color=line.get_color(), alpha=0.18, linewidth=0)
+    present = np.inf if at is None else at
+    value = trace.to_original(trace.value)
+    for is_past, face, label in ((True, "black", "measured"), (False, "none", "measured later, as treated")):
+        shown = (trace.time <= present) == is_past
+        if shown.any():
+            axes.plot(trace.time[shown], value[shown], "o", color="black", mfc=face, markersize=4, label=label)
+        for kind in np.unique(trace.dose_kind):
+            times = trace.dose_time[(trace.dose_kind == kind) & ((trace.dose_time <= present) == is_past)]
+            if len(times):
+                axes.plot(
+                    times,
+                    np.full(len(times), 0.025),
+                    DOSE_MARKS[kind % len(DOSE_MARKS)],
+                    color="dimgray",
+                    mfc="dimgray" if is_past else "none",
+                    transform=axes.get_xaxis_transform(),
+                    label=f"{trace.treatments[kind]} given{'' if is_past else ' later'}",
+                )
+    if at is not None:
+        axes.axvline(at, color="gray", linestyle=":", linewidth=1)
+    axes.margins(y=0.1)
+    axes.set(xlabel=f"time ({trace.unit})" if trace.unit else "time", ylabel="value")
+    axes.set_title(f"Subject {trace.ids[0]}: {'counterfactuals' if at is None else 'forecasts'}", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right upper", frameon=False, fontsize="small")
+    doubts = {text for band in bands.values() if "warning" in band for text in band.warning if text}
+    footnote = " ".join(["Means and 90% intervals. Death and drop-out are ignored.", max(doubts, key=len, default="")])
+    figure.supxlabel(textwrap.fill(footnote, 130), fontsize="small", color="dimgray", x=0.01, ha="left")
+    return figure
