@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ParamSpec, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
@@ -52,7 +53,17 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 def as_one_kernel(function: Callable[..., R], *args: Any) -> R:
     """Call `function` so that XLA compiles its loops whole, instead of dispatching each operation of each turn."""
-    return set_xla_metadata(jax.jit(function)(*args), xla_cpu_small_call="true", inlineable="false")
+    leaves, tree = jax.tree.flatten(args)
+    operands = [leaf if np.size(leaf) else None for leaf in leaves]
+
+    # XLA aborts on such a kernel if it has an operand that it never reads: read one element of each.
+    def kernel(operands: list[Any]) -> tuple[R, Any]:
+        pairs = zip(operands, leaves, strict=True)
+        inputs = tree.unflatten(jnp.zeros(old.shape, old.dtype) if new is None else new for new, old in pairs)
+        return function(*inputs), jax.tree.map(lambda operand: operand.ravel()[0], operands)
+
+    whole = set_xla_metadata(jax.jit(kernel)(operands), xla_cpu_small_call="true", inlineable="false")
+    return jax.lax.optimization_barrier(whole)[0]
 
 
 def bucket(size: int, least: int = 1) -> int:

@@ -87,7 +87,7 @@ class HawkesProblem:
     @cached_property
     def timeline(self) -> Timeline:
         structure = self.structure
-        fading = any(source in structure.learned_fade or self.fade[source] for source, _ in structure.modulate)
+        fading = any(source in structure.learned_fade or self.fade[source] for source in structure.modulators)
         cuts = self.cuts if fading else 0
         return build_timeline(self.data, structure, self.step, grid=structure.has_chain or fading, cuts=cuts)
 
@@ -151,6 +151,6 @@ class HawkesProblem:
     def cuts_for(self, values: Values, reach: float) -> int:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""
         parameters = self.parameters(values)
-        sources = sorted({source for source, _ in self.structure.modulate})
+        sources = self.structure.modulators
         pace = parameters.fade[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
         return int(np.clip(np.ceil(np.log2(pace.max(initial=0) * self.step / reach + 1e-9)), 0, 12))

@@ -47,8 +47,12 @@ class Structure:
         return sorted({source for source, _ in self.excite})
 
     @property
+    def modulators(self) -> list[int]:
+        return sorted({source for source, _ in self.modulate})
+
+    @property
     def exposures(self) -> list[int]:
-        return sorted({source for source, _ in self.modulate} | set(self.movers))
+        return sorted({*self.modulators, *self.movers})
 
     @property
     def modulated(self) -> list[int]:

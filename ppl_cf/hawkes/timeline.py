@@ -46,9 +46,10 @@ def build_timeline(
     until = data.end if until is None else until
     everyone = np.arange(data.n_subjects)
     marks = [(everyone, data.start), (everyone, data.end), (everyone, until)]
-    marks += [_within(data, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
+    marks += [_within(data.start, until, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
     changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
-    marks += [_within(data, data.subject[changes], data.time[changes] + step / 2**cut) for cut in range(1, cuts + 1)]
+    lags = step / 2 ** np.arange(1, cuts + 1)
+    marks += [_within(data.start, data.end, data.subject[changes], data.time[changes] + lag) for lag in lags]
     subject = np.concatenate([data.subject, *(owner for owner, _ in marks)]).astype(np.int32)
     time = np.concatenate([data.time, *(moment for _, moment in marks)])
     if grid:
@@ -73,8 +74,7 @@ def build_timeline(
         switch[inside & (width > 0) & (np.roll(kind, 1) != NO_EVENT)] = FRESH
     switch[inside & ~np.roll(inside, 1)] = FRESH
     first = np.searchsorted(subject, np.arange(data.n_subjects + 1))
-    factual = time <= data.end[subject]
-    recorded = _recorded(data, subject, time) | ~factual[:, None]
+    factual, recorded = time <= data.end[subject], _recorded(data, subject, time)
     return Timeline(subject, time, width, kind, switch, inside, factual, recorded, first)
 
 
@@ -83,8 +83,8 @@ def _keys(subject: np.ndarray, time: np.ndarray) -> np.ndarray:
     return subject + 1j * time
 
 
-def _within(data: EventData, subject: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    keep = (time > data.start[subject]) & (time < data.end[subject])
+def _within(start: np.ndarray, end: np.ndarray, subject: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    keep = (time > start[subject]) & (time < end[subject])
     return subject[keep], time[keep]
 
 
