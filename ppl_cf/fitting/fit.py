@@ -145,7 +145,8 @@ class Fit(Generic[ProblemT]):
         aligned = [self._aligned(density.values(point)) for run in runs for point in run.points]
         used = aligned
         if options.robust:
-            points = widen(np.array([density.point(values) for values in aligned]), shape, self.data.group)
+            counted = np.isin(density.site, self.problem.em_sites)
+            points = widen(np.array([density.point(values) for values in aligned]), shape, self.data.group, counted)
             used = [density.values(point) for point in points]
         return Draws(
             stack_values(aligned, options.shape),

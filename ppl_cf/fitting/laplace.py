@@ -58,12 +58,15 @@ def curvature(density: Density, mode: np.ndarray) -> Curvature:
     return Curvature(Frame(mode, factor, density.on_log_scale), scores)
 
 
-def widen(points: np.ndarray, shape: Curvature, group: np.ndarray) -> np.ndarray:
-    """Stretch draws [draw, parameter] to the cluster-robust (sandwich) spread wherever that is the wider."""
+def widen(points: np.ndarray, shape: Curvature, group: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Stretch draws [draw, parameter] to the cluster-robust (sandwich) spread wherever that is the wider.
+
+    `counted` marks the parameters that scale a count of events. They keep their mean; the others keep their centre.
+    """
     labels, member = np.unique(group, return_inverse=True)
     if len(labels) < 2:
         return points
-    factor, bent = shape.frame.factor, shape.frame.bent
+    factor, bent = shape.frame.factor, shape.frame.bent & counted
     scores = np.zeros((len(labels), len(factor)))
     np.add.at(scores, member, shape.scores @ factor)
     variance, axes = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)) * len(labels))
