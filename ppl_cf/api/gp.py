@@ -53,7 +53,12 @@ class CounterfactualGP(GPSettings):
 
 
 class GPFit(Fit[GPProblem]):
-    """A fitted `CounterfactualGP`. Where a method takes `draws`, 0 uses the point estimate alone."""
+    """A fitted `CounterfactualGP`.
+
+    Where a method takes `draws`, 0 uses the point estimate alone. `same_policy` matters only where actions depend on
+    the class: it says that the subjects were treated as the fitted ones were, so that their past doses are evidence of
+    their class. By default that is assumed of the fitted traces and of no others.
+    """
 
     def forecast(
         self,
@@ -65,6 +70,7 @@ class GPFit(Fit[GPProblem]):
         above: float | None = None,
         below: float | None = None,
         level: float = 0.9,
+        same_policy: bool | None = None,
         draws: int = 200,
         paths: int = 1000,
         seed: int = 0,
@@ -87,7 +93,8 @@ class GPFit(Fit[GPProblem]):
             `ignores`. Under a rule, `doses` is the mean number that it gives at that time.
         """
         question = Question(level, above, below, paths, seed)
-        table, outside = forecast(self.problem.on(traces), self._parameters(draws, seed), times, plan, at, question)
+        problem = self._on(traces, same_policy)
+        table, outside = forecast(problem, self._parameters(draws, seed), times, plan, at, question)
         table = self.flagged(table)
         if outside.any():
             scales = self.problem.scales
@@ -99,16 +106,24 @@ class GPFit(Fit[GPProblem]):
         return table
 
     def counterfactual(
-        self, intervention: Plan, traces: TraceData | None = None, *, draws: int = 200, seed: int = 0
+        self,
+        intervention: Plan,
+        traces: TraceData | None = None,
+        *,
+        same_policy: bool | None = None,
+        draws: int = 200,
+        seed: int = 0,
     ) -> TraceCounterfactual:
         """What the measured values would have been under other doses. By default, for the fitted traces."""
         require_count(draws, "draws")
         parameters = self._parameters(draws, seed)
-        return counterfactual(self._on(traces), parameters, intervention, seed, self.doubts())
+        return counterfactual(self._on(traces, same_policy), parameters, intervention, seed, self.doubts())
 
-    def classes(self, traces: TraceData | None = None, *, draws: int = 200, seed: int = 0) -> pd.DataFrame:
+    def classes(
+        self, traces: TraceData | None = None, *, same_policy: bool | None = None, draws: int = 200, seed: int = 0
+    ) -> pd.DataFrame:
         """Each subject's probability of being in each class, given its whole trace."""
-        problem = self._on(traces)
+        problem = self._on(traces, same_policy)
         shares = class_probabilities(problem, self._parameters(draws, seed))
         table = pd.DataFrame(shares, pd.Index(problem.data.ids, name="subject")).add_prefix("class_")
         return self.flagged(table)
@@ -144,23 +159,23 @@ class GPFit(Fit[GPProblem]):
         *,
         traces: TraceData | None = None,
         at: float | None = None,
-        draws: int = 200,
+        **keywords: Any,
     ) -> Figure:
         """One subject's measurements, and its `forecast` at `times` under each of several named plans."""
         from ppl_cf.report.trace_plot import plot_trace
 
-        own = self._subject(subject, traces)
-        bands = {name: self.forecast(own, times, plan, at=at, draws=draws) for name, plan in plans.items()}
+        own, keywords = self._subject(subject, traces), {"same_policy": self._is_fitted(traces), "at": at} | keywords
+        bands = {name: self.forecast(own, times, plan, **keywords) for name, plan in plans.items()}
         return plot_trace(own, bands, at=own.time[-1] if at is None else at)
 
     def plot_counterfactual(
-        self, subject: Any, interventions: Mapping[str, Plan], *, traces: TraceData | None = None, draws: int = 200
+        self, subject: Any, interventions: Mapping[str, Plan], *, traces: TraceData | None = None, **keywords: Any
     ) -> Figure:
         """One subject's measurements, and its `counterfactual` under each of several named interventions."""
         from ppl_cf.report.trace_plot import plot_trace
 
-        own = self._subject(subject, traces)
-        bands = {name: self.counterfactual(plan, own, draws=draws).values for name, plan in interventions.items()}
+        own, keywords = self._subject(subject, traces), {"same_policy": self._is_fitted(traces)} | keywords
+        bands = {name: self.counterfactual(plan, own, **keywords).values for name, plan in interventions.items()}
         return plot_trace(own, bands)
 
     def doubts(self) -> list[str]:
@@ -170,8 +185,13 @@ class GPFit(Fit[GPProblem]):
                 found.append(f"The response to {name} rests on {count} subjects, and so on its prior and its form.")
         return found
 
-    def _on(self, traces: TraceData | None) -> GPProblem:
-        return self.problem if traces is None else self.problem.on(traces)
+    def _is_fitted(self, traces: TraceData | None) -> bool:
+        return traces is None or traces is self.data
+
+    def _on(self, traces: TraceData | None, same_policy: bool | None = None) -> GPProblem:
+        problem = self.problem if traces is None else self.problem.on(traces)
+        as_fitted = self._is_fitted(traces) if same_policy is None else same_policy
+        return problem if as_fitted else problem.without_actions()
 
     def _subject(self, subject: Any, traces: TraceData | None) -> TraceData:
         data = self._on(traces).data

@@ -7,6 +7,7 @@ noise that is known exactly. The replay keeps it, and swaps the response to the 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ UNTOUCHED = 1e-12  # a change smaller than this share of the values' spread is r
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TraceCounterfactual:
-    """`values` has a row for each measurement: subject, time, observed, and the replay's mean, lower and upper."""
+    """`values` has a row for each measurement: subject, time, observed, and the replay's mean, bounds and median."""
 
     description: str
     data: TraceData
@@ -40,7 +41,8 @@ class TraceCounterfactual:
     def summary(self, among: str = "all") -> pd.DataFrame:
         """The mean value and the number of doses, averaged over `among`: "all", "treated" or "touched" subjects.
 
-        `lower` and `upper` bound the difference, with 90% probability.
+        `lower` and `upper` bound the difference, with 90% probability. Under a log transform the value's estimate is
+        the median over draws, since a few large draws would decide the mean.
         """
         data = self.data
         real_doses = _count_doses(data, doses_of(data))
@@ -53,8 +55,9 @@ class TraceCounterfactual:
         pairs = {"value": (real_value, self.change), "doses": (real_doses, self.doses - real_doses)}
         rows = {}
         for name, (real, change) in pairs.items():
-            observed, difference = real[chosen].mean(), change[:, chosen].mean(1)
-            rows[name] = [observed, observed + difference.mean(), difference.mean(), *np.quantile(difference, INTERVAL)]
+            centre: Any = np.median if name == "value" and data.transform == "log" else np.mean
+            replayed, difference = (real + change)[:, chosen].mean(1), change[:, chosen].mean(1)
+            rows[name] = [real[chosen].mean(), centre(replayed), centre(difference), *np.quantile(difference, INTERVAL)]
         table = pd.DataFrame(rows, ["observed", "counterfactual", "difference", "lower", "upper"]).T
         table = table.assign(subjects=chosen.sum(), touched=(chosen & self.touched).sum()).rename_axis(
             "mean per subject"
@@ -85,13 +88,13 @@ def counterfactual(
         first, last = first_and_last(part.data)
         change = data.to_original(data.value[rows] + moved) - observed[rows]
         given[:, last] = 0
-        bands.append(np.vstack([change.mean(0), np.quantile(change, INTERVAL, axis=0)]))
+        bands.append(np.vstack([change.mean(0), np.quantile(change, [*INTERVAL, 0.5], axis=0)]))
         changes.append(np.add.reduceat(change, first, axis=1) / (last - first + 1))
         ruled.append(np.add.reduceat(given, first, axis=1))
         touched.append(np.maximum.reduceat(np.abs(moved).max(0), first) > UNTOUCHED * problem.scales.spread)
 
-    mean, lower, upper = observed + np.hstack(bands)
-    values = data.measurements.rename(columns={"value": "observed"}).assign(mean=mean, lower=lower, upper=upper)
+    columns = dict(zip(("mean", "lower", "upper", "median"), observed + np.hstack(bands), strict=True))
+    values = data.measurements.rename(columns={"value": "observed"}).assign(**columns)
     notes = ["Measurement times and all other doses are held as observed. Death and drop-out are ignored."]
     if any(getattr(step, "uses_hindsight", False) for step in planned.steps):
         notes.append("This uses hindsight: it gives doses before anyone had decided on them.")

@@ -73,6 +73,11 @@ class GPProblem:
         aligned = replace(data, treatments=own.treatments, dose_subject=subject, dose_time=time, dose_kind=kind)
         return replace(self, data=aligned)
 
+    def without_actions(self) -> GPProblem:
+        """For reading traces whose doses and measurement times say nothing about their class."""
+        structure = self.structure._replace(measuring=(), at_measurement=(), between_measurements=())
+        return replace(self, settings=replace(self.settings, actions=None), structure=structure)
+
     @property
     def flat(self) -> bool:
         return isinstance(self.settings.priors, str)

@@ -15,11 +15,12 @@ DOSE_MARKS = "^sDvPX"
 
 
 def plot_trace(trace: TraceData, bands: Mapping[str, pd.DataFrame], at: float | None = None) -> Figure:
-    """`bands` are tables with the columns time, mean, lower and upper. Records after `at` are drawn hollow."""
+    """`bands` are tables with the columns time, mean, median, lower, upper. Records after `at` are drawn hollow."""
     figure = Figure(figsize=(8.5, 4), layout="constrained")
     axes = figure.subplots()
+    centre = "median" if trace.transform == "log" else "mean"
     for name, band in bands.items():
-        (line,) = axes.plot(band.time, band["mean"], marker="." if at is None or len(band) < 12 else "", label=name)
+        (line,) = axes.plot(band.time, band[centre], marker="." if at is None or len(band) < 12 else "", label=name)
         axes.fill_between(band.time, band.lower, band.upper, color=line.get_color(), alpha=0.18, linewidth=0)
     present = np.inf if at is None else at
     value = trace.to_original(trace.value)
@@ -47,6 +48,8 @@ def plot_trace(trace: TraceData, bands: Mapping[str, pd.DataFrame], at: float | 
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False, fontsize="small")
     doubts = {text for band in bands.values() if "warning" in band for text in band.warning if text}
-    footnote = " ".join(["Means and 90% intervals. Death and drop-out are ignored.", max(doubts, key=len, default="")])
+    footnote = " ".join(
+        [f"{centre.title()}s and 90% intervals. Death and drop-out are ignored.", max(doubts, key=len, default="")]
+    )
     figure.supxlabel(textwrap.fill(footnote, 130), fontsize="small", color="dimgray", x=0.01, ha="left")
     return figure

@@ -49,6 +49,15 @@ def test_a_forecast_is_the_dense_mixture(arbitrary):
     assert set(table.ignores) == {"death and drop-out"}
 
 
+@pytest.mark.parametrize("arbitrary", ["everything"], indirect=True)
+def test_other_subjects_doses_are_evidence_of_class_only_on_request(arbitrary):
+    fit, (values, _) = arbitrary
+    other, blind = fit.data.take(np.array([3])), fit.problem.without_actions()
+    for keywords, problem in (({}, blind), ({"same_policy": True}, fit.problem)):
+        expected = class_weights(in_each_class(problem, values, other, 0))
+        np.testing.assert_allclose(fit.classes(other, draws=0, **keywords).filter(like="class_").iloc[0], expected)
+
+
 @pytest.mark.parametrize("arbitrary", ["shared"], indirect=True)
 def test_the_risk_so_far_is_that_of_the_joint_law(arbitrary):
     fit, draws = arbitrary

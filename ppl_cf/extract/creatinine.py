@@ -1,0 +1,112 @@
+"""Serum creatinine and dialysis in MIMIC's ICU stays, as traces for a counterfactual Gaussian process."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.errors import InputError, require_known
+from ppl_cf.extract.charts import TIME_DECIMALS
+from ppl_cf.extract.ledger import Ledger
+from ppl_cf.extract.mimic import MIMIC3, MIMIC4, Layout, _hours, _ItemReader, _stays
+from ppl_cf.extract.settings import DATABASES, Settings
+from ppl_cf.extract.study_file import write_study
+from ppl_cf.extract.tables import Tables
+
+LAYOUTS = {"mimic3": (MIMIC3, "procedureevents_mv"), "mimic4": (MIMIC4, "procedureevents")}
+CREATININE = "50912"
+DIALYSIS = (225441, 225802, 225803, 225805, 225809)  # haemodialysis, CRRT, CVVHD, peritoneal, CVVHDF
+CAREVUE_DIALYSIS_TYPE = 152  # charted about hourly while dialysis runs
+HIGHEST = 50.0  # mg/dL
+SAME_SESSION_HOURS, DOSE_HOURS = 4.0, 24.0
+
+STUDY = """title = "Creatinine and dialysis in {database}"
+seed = 0
+
+[data]
+# Hours from ICU admission. A dose is the start of a session of dialysis, or of each further day of it.
+measurements = "creatinine.csv"
+treatments = "dialysis.csv"
+subjects = "stays.csv"
+group = "patient"
+transform = "log"
+unit = "hours"
+
+[model]
+classes = 1
+mean = "first"
+covariance = ["integrated_ou", "intercept"]
+response = {{ dialysis = {{ shape = "short_long" }} }}
+
+[[whatif]]
+name = "no dialysis"
+withhold = "dialysis"
+among = "treated"
+"""
+
+
+def extract_creatinine(database: str, folder: str | Path, out: str | Path, settings: Settings) -> pd.DataFrame:
+    """Write creatinine.csv, dialysis.csv, stays.csv, exclusions.csv and study.toml into `out`; return the exclusions.
+
+    The cohort is every adult ICU stay with two values or more, septic or not. A trace ends with its ICU stay, since
+    dialysis on the ward is not charted.
+    """
+    require_known(database, LAYOUTS, "database with creatinine")
+    (layout, procedures), tables, ledger = LAYOUTS[database], Tables(folder, settings.threads), Ledger()
+    stays = _stays(layout, tables).dropna(subset="icu_exit")
+    stays = ledger.keep(stays, stays.age >= settings.min_age, "stays", f"age under {settings.min_age:g} or unknown")
+    stays = stays.assign(charted_until=stays.icu_exit)[["subject", "patient", "intime", "charted_until"]]
+    values = _creatinine(tables, stays, ledger)
+    enough = stays.subject.map(values.groupby("subject").size()) >= 2
+    stays = ledger.keep(stays, enough, "stays", "fewer than two creatinine values")
+    doses = _doses(_sessions(layout, procedures, tables, stays, ledger), stays)
+    if doses.empty:
+        raise InputError(f"None of the {len(stays):,} stays with two creatinine values had dialysis.")
+
+    out = Path(out).expanduser()
+    out.mkdir(parents=True, exist_ok=True)
+    files = {"creatinine": values[values.subject.isin(stays.subject)], "dialysis": doses}
+    files |= {"stays": stays[["subject", "patient"]].sort_values("subject"), "exclusions": ledger.table()}
+    for name, table in files.items():
+        table.round(TIME_DECIMALS).to_csv(out / f"{name}.csv", index=False)
+    write_study(STUDY.format(database=DATABASES[database]), out)
+    return files["exclusions"]
+
+
+def _creatinine(tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """Laboratory rows name no ICU stay, so they are matched by patient and time."""
+    rows = tables.query(
+        "labevents",
+        "subject_id charttime itemid valuenum",
+        f"""SELECT subject, {_hours("charttime")} AS time, TRY_CAST(valuenum AS DOUBLE) AS value
+            FROM source JOIN stays ON patient = subject_id::BIGINT
+            WHERE itemid = '{CREATININE}' AND {_hours("charttime")} BETWEEN 0 AND charted_until""",
+        stays=stays,
+    )
+    plausible = (rows.value > 0) & (rows.value <= HIGHEST)
+    rows = ledger.keep(rows, plausible, "creatinine values", f"missing, or not in (0, {HIGHEST:g}] mg/dL")
+    return rows.groupby(["subject", "time"], as_index=False).value.mean()
+
+
+def _sessions(layout: Layout, procedures: str, tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+    """Columns subject, time and stop. Spells that overlap or nearly touch are one session."""
+    reader = _ItemReader(layout, tables, stays[["subject", "intime", "charted_until"]], ledger)
+    fields = f"{_hours('endtime')} AS stop, statusdescription AS status"
+    spells = reader._rows(procedures, "starttime", DIALYSIS, "endtime statusdescription", fields)
+    spells = ledger.keep(spells, spells.status != "Rewritten", f"{procedures} rows", "rewritten, so never given")
+    if layout.carevue_inputs:
+        charted = reader.observations("chartevents", "valuenum", (CAREVUE_DIALYSIS_TYPE,))
+        spells = pd.concat([spells, charted.assign(stop=charted.time)])
+    spells = spells.sort_values(["subject", "time"], ignore_index=True)
+    spells["stop"] = np.fmax(spells.stop, spells.time)
+    busy_until = spells.groupby("subject").stop.cummax().groupby(spells.subject).shift()
+    session = (~(spells.time <= busy_until + SAME_SESSION_HOURS)).cumsum()
+    return spells.groupby(session).agg(subject=("subject", "first"), time=("time", "min"), stop=("stop", "max"))
+
+
+def _doses(sessions: pd.DataFrame, stays: pd.DataFrame) -> pd.DataFrame:
+    stop = np.minimum(sessions.stop, sessions.subject.map(stays.set_index("subject").charted_until))
+    days = np.maximum(np.ceil((stop - sessions.time) / DOSE_HOURS), 1).astype(int)
+    doses = sessions.loc[sessions.index.repeat(days)]
+    time = doses.time + DOSE_HOURS * doses.groupby(level=0).cumcount()
+    return pd.DataFrame({"subject": doses.subject, "time": time, "event": "dialysis"})
