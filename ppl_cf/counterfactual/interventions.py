@@ -56,6 +56,7 @@ class Edit:
     """An intervention that is fixed before the replay begins."""
 
     uses_hindsight: ClassVar[bool] = False
+    extends: ClassVar[bool] = False  # whether it may treat where nobody was treated
 
     def apply(self, course: Course) -> Course:
         raise NotImplementedError
@@ -94,6 +95,7 @@ class Schedule(Edit):
     treatment: str
     times: Sequence[float]
     duration: float | None = None
+    extends: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "times", tuple(np.atleast_1d(self.times).tolist()))
@@ -172,6 +174,7 @@ class Swap(Edit):
 
     old: str
     new: str
+    extends: ClassVar[bool] = True
 
     def apply(self, course: Course) -> Course:
         old, new = course.kinds_of(self.old), course.kinds_of(self.new)

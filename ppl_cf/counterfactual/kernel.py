@@ -37,7 +37,14 @@ class Output(NamedTuple):
 
 @partial(jax.jit, static_argnums=(0, 1))
 def run_lanes(
-    shape: Shape, room: int, tracks: Tracks, draws: Parameters, paths: Any, agent: Agent | None, lanes: Lanes, count: Any
+    shape: Shape,
+    room: int,
+    tracks: Tracks,
+    draws: Parameters,
+    paths: Any,
+    agent: Agent | None,
+    lanes: Lanes,
+    count: Any,
 ) -> tuple[Any, Output]:
     """Run up to `count` lanes, stopping early at one for which a buffer is too small. Returns how many finished."""
     return as_one_kernel(partial(_run, shape, room), tracks, draws, paths, agent, lanes, count)

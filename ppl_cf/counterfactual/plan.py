@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     touched: np.ndarray  # [subject] whose doses it changes or may change
     at_edge: int
     uses_hindsight: bool
+    extends: bool  # whether it may treat where nobody was treated
 
 
 def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond") -> Plan:
@@ -76,7 +77,8 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     named = tuple(sorted({starts.get(kind, kind) for kind in course.held | ruled}))
     label = "; ".join(map(_label, parts)) or "treat as observed"
     hindsight = any(edit.uses_hindsight for edit in edits) or sees == "state"
-    return Plan(label, listed, natural, renamed, agent, sees, named, touched, course.at_edge, hindsight)
+    extends = any(edit.extends for edit in edits) or sees == "nothing"
+    return Plan(label, listed, natural, renamed, agent, sees, named, touched, course.at_edge, hindsight, extends)
 
 
 def _label(part: Any) -> str:
@@ -90,7 +92,9 @@ def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str 
         return make_agent(parts, problem.data), "nothing"
     for part in parts:
         if not isinstance(part, Rule | Acts):
-            raise InputError(f"{part!r} is not an intervention. Use one such as cf.Withhold('drug'), a rule or a policy.")
+            raise InputError(
+                f"{part!r} is not an intervention. Use one such as cf.Withhold('drug'), a rule or a policy."
+            )
     if len(parts) > 1:
         raise InputError("A policy cannot be combined with other rules. Optimise all the rules together.")
     return parts[0].agent_in(problem), parts[0].sees
@@ -98,7 +102,9 @@ def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str 
 
 def _differing(before: Rows, after: Rows, data: EventData) -> np.ndarray:
     """The subjects for whom two sorted tables of doses are not the same."""
-    differs = np.bincount(before.subject, minlength=data.n_subjects) != np.bincount(after.subject, minlength=data.n_subjects)
+    differs = np.bincount(before.subject, minlength=data.n_subjects) != np.bincount(
+        after.subject, minlength=data.n_subjects
+    )
     before, after = before.where(~differs[before.subject]), after.where(~differs[after.subject])
     differs[before.subject[(before.time != after.time) | (before.kind != after.kind)]] = True
     return differs

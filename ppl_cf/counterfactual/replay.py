@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+import pandas as pd
 
 from ppl_cf.compute import bucket, in_float64, in_parallel, padded
 from ppl_cf.counterfactual import noise
@@ -16,7 +18,8 @@ from ppl_cf.counterfactual.kernel import LANES, Lanes, run_lanes
 from ppl_cf.counterfactual.plan import Plan
 from ppl_cf.counterfactual.rollout import NO_ROOM, QUEUE_FULL, RUNAWAY, Shape, Tracks
 from ppl_cf.counterfactual.rules import Agent
-from ppl_cf.errors import RunawayError, require_count, require_known
+from ppl_cf.data.records import EventData
+from ppl_cf.errors import FitWarning, RunawayError, require_count, require_known
 from ppl_cf.hawkes.blocks import Packing, Rows, pack
 from ppl_cf.hawkes.chain import sample_path
 from ppl_cf.hawkes.likelihood import row_terms, smooth
@@ -30,6 +33,18 @@ RUNAWAY_ADVICE = (
     "events bred without bound. Excitation is probably too strong in some state (see the stability row of `check()`). "
     "Tighten the `branching` prior or use fewer states; if rates are merely high, shorten `step`."
 )
+
+
+def sound_draws(ran_away: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Which draws to keep, given in which a rollout ran away; and a note on the others. More than 5% is an error."""
+    if not ran_away.any():
+        return ~ran_away, []
+    message = f"In {ran_away.sum()} of {len(ran_away)} draws {RUNAWAY_ADVICE}"
+    if ran_away.mean() > 0.05:
+        raise RunawayError(message)
+    message += " Those draws are left out, so the figures understate the highest counts."
+    warnings.warn(message, FitWarning, stacklevel=4)
+    return ~ran_away, [message]
 
 
 class Worlds(NamedTuple):
@@ -52,6 +67,16 @@ class Rollouts(NamedTuple):
     until: np.ndarray  # where it would have ended without a terminal event
     ran_away: np.ndarray
     scores: Any = None
+
+    @classmethod
+    def observed(cls, data: EventData) -> Rollouts:
+        everyone, never = np.arange(data.n_subjects), np.zeros(data.n_subjects, bool)
+        return cls(data.subject, data.time, data.kind, everyone, data.start, data.end, data.follow_until, never)
+
+    def table(self, data: EventData) -> pd.DataFrame:
+        """Columns subject, time, event."""
+        names = pd.array(data.types, dtype="str").take(self.kind)
+        return pd.DataFrame({"subject": data.ids[self.subject][self.rollout], "time": self.time, "event": names})
 
     @property
     def inside(self) -> np.ndarray:
@@ -82,17 +107,22 @@ class Stage:
         if not factual:
             past = ~data.scored
             data = replace(data, subject=data.subject[past], time=data.time[past], kind=data.kind[past], end=data.start)
+        self.known = data
         self.timeline = build_timeline(data, problem.structure, problem.step, cuts=problem.cuts, until=self.until)
         self.keys = noise.subject_keys(data.ids, seed)
         self.capacity = bucket(len(self.timeline.time), least=1 << 15)
 
     @cached_property
-    def _packing(self) -> tuple[Packing, np.ndarray]:
-        timeline = self.timeline
-        packing = pack(timeline, self.problem.structure)
+    def packing(self) -> Packing:
+        return pack(self.timeline, self.problem.structure)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Where in its subject's noise each packed row finds the number for its state."""
+        timeline, packing = self.timeline, self.packing
         place = np.zeros(packing.rows.kind.shape, np.int64)
         place.ravel()[packing.position] = (np.arange(len(timeline.time)) - timeline.first[timeline.subject]) * 8
-        return packing, place + noise.PATH
+        return place + noise.PATH
 
     @in_float64
     def abduct(self, values: Sequence[Values], index: np.ndarray) -> Worlds:
@@ -102,7 +132,7 @@ class Stage:
         room = bucket(len(drawn), least=DRAWS_AT_ONCE)
         paths = np.zeros((room, self.capacity), np.int8)
         if self.factual and problem.structure.states > 1:
-            (packing, place), covariates = self._packing, jax.device_put(problem.covariates)
+            packing, place, covariates = self.packing, self._places, jax.device_put(problem.covariates)
             for path, parameters, draw in zip(paths, drawn, index, strict=False):
                 luck = padded(noise.fold(self.keys, int(draw)), len(covariates))
                 draw_block = partial(_draw_path, problem.structure, jax.device_put(parameters))
@@ -113,6 +143,12 @@ class Stage:
                 path[: len(self.timeline.time)] = packing.unpack(np.stack(blocks))
         parameters = Parameters(*(padded(np.array(column), room) for column in zip(*drawn, strict=True)))
         return Worlds(np.asarray(index), *jax.device_put((parameters, paths)))
+
+    def require_sound(self, rollouts: Rollouts) -> Rollouts:
+        if rollouts.ran_away.any():
+            subject = self.data.ids[rollouts.subject[rollouts.ran_away][0]]
+            raise RunawayError(f"For subject {subject} {RUNAWAY_ADVICE}")
+        return rollouts
 
     def each_chunk(self, values: Sequence[Values], work: Callable[[Worlds], T]) -> list[T]:
         """Abduct a few draws at a time, on all cores, and keep only what `work` makes of them."""
@@ -127,11 +163,12 @@ class Stage:
         user carried past the end stand instead.
         """
         timeline, first = self.timeline, self.timeline.first[:-1]
-        if not self.factual or not len(self.data.gaps.subject):
+        if not len(self.data.gaps.subject):
             return np.ones((self.data.n_subjects, len(self.data.types)))
-        width = (timeline.width * (timeline.inside & timeline.factual))[:, None]
+        beyond = (timeline.time > self.data.end[timeline.subject])[:, None]
+        width = (timeline.width * timeline.inside)[:, None] * ~beyond
         share = np.add.reduceat(width * timeline.recorded, first) / np.maximum(np.add.reduceat(width, first), 1e-300)
-        return np.where(np.logical_or.reduceat(~timeline.recorded & ~timeline.factual[:, None], first), 1.0, share)
+        return np.where(np.logical_or.reduceat(~timeline.recorded & beyond, first), 1.0, share)
 
 
 class Replay:
@@ -152,6 +189,7 @@ class Replay:
             *(padded(column, stage.capacity) for column in rows),
             first=padded(timeline.first, subjects),
             start=padded(data.start, subjects),
+            end=padded(data.end, subjects),
             covariates=covariates,
             recorded_share=padded(stage.recorded_share(), subjects),
             listed_time=padded(plan.listed.time, listed),
@@ -163,11 +201,11 @@ class Replay:
         )
         self.tracks = jax.device_put(tracks)
 
-    def everyone(self, worlds: Worlds) -> Rollouts:
+    def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
         draw, subject = np.divmod(np.arange(len(worlds.index) * len(self.stage.keys)), len(self.stage.keys))
         luck = noise.fold(self.stage.keys[subject], worlds.index[draw])
-        return self.run(worlds, Lanes(subject, draw, luck, noise.fold(~luck, 0)))
+        return self.run(worlds, Lanes(subject, draw, luck, noise.fold(~luck, 0)), agent)
 
     @in_float64
     def run(self, worlds: Worlds, lanes: Lanes, agent: Agent | None = None) -> Rollouts:
@@ -190,8 +228,10 @@ class Replay:
             events = out.time[: written[-1]], out.kind[: written[-1]]
             parts.append((*events, np.diff(written, prepend=0), status == RUNAWAY, end, scores))
             done += int(finished)
-            if sum(part[3].sum() for part in parts) > max(3, done / 20):
-                raise RunawayError(f"The simulation ran away: {RUNAWAY_ADVICE}")
+            if sum(part[3].sum() for part in parts) > max(20, done / 4):
+                raise RunawayError(f"In many records {RUNAWAY_ADVICE}")
         time, kind, sizes, ran_away, end, scores = jax.tree.map(lambda *columns: np.concatenate(columns), *parts)
         start, until = self.stage.data.start[lanes.subject], self.stage.until[lanes.subject]
-        return Rollouts(np.repeat(np.arange(total), sizes), time, kind, lanes.subject, start, end, until, ran_away, scores)
+        return Rollouts(
+            np.repeat(np.arange(total), sizes), time, kind, lanes.subject, start, end, until, ran_away, scores
+        )

@@ -45,6 +45,7 @@ class Tracks(NamedTuple):
     recorded: Any  # [row, type]
     first: Any
     start: Any  # [subject]
+    end: Any
     covariates: Any
     recorded_share: Any  # [subject, type] beyond the real record
     listed_time: Any
@@ -138,8 +139,8 @@ class Rollout:
             now = lax.cond((now.switch != STAY) & (mark > now.time), self._switch, lambda now: now, now)
 
         tracks, row = self.tracks, jnp.minimum(now.row, self.last)
-        factual = tracks.factual[row]
-        recorded = tracks.recorded[row] * jnp.where(factual, 1, tracks.recorded_share[self.subject])
+        factual, beyond = tracks.factual[row], tracks.time[row] > tracks.end[self.subject]
+        recorded = tracks.recorded[row] * jnp.where(beyond, tracks.recorded_share[self.subject], 1)
         recorded *= tracks.time[row] > self.start
         natural = tracks.natural[factual.astype(jnp.int32)]
         possible = now.world.possible(self.structure)
@@ -147,7 +148,9 @@ class Rollout:
         real_weight = recorded * factual * now.real.possible(self.structure)
 
         width = tracks.time[row] - tracks.time[jnp.maximum(row - 1, self.first)]
-        ceiling = self._pool(now.world.rates(self.structure, self.parameters, now.state, ceiling=True) * weight * self.scale)
+        ceiling = self._pool(
+            now.world.rates(self.structure, self.parameters, now.state, ceiling=True) * weight * self.scale
+        )
         as_observed = factual & (now.state == now.real_state) & now.world.equals(now.real)
         area = jnp.where(over | as_observed | (mark <= now.time), 0, ceiling * width)
         runaway = ~(area.max() < MOST_IN_A_ROW)
@@ -161,7 +164,7 @@ class Rollout:
         drawn = lax.cond(
             is_new | ((observed >= 0) & (weight[observed] > 0)) | ((observed >= 0) & (observed < self.shape.pooled)),
             lambda: self._thin(now, weight, real_weight, observed, stream, level / width),
-            lambda: stream,  # NO_EVENT here; a branch that reads nothing makes XLA abort
+            lambda: stream,  # NO_EVENT here. A branch that reads nothing makes XLA abort.
         )
         given = jnp.where(is_listed, tracks.listed_kind[now.listed], NO_EVENT)
         agenda = now.agenda
@@ -169,7 +172,9 @@ class Rollout:
             slot = jnp.argmin(agenda.due)
             is_due = ~(is_new | ends_row | is_listed | over)
             given = jnp.where(is_due & tracks.recorded[row, agenda.kind[slot]], agenda.kind[slot], given)
-            agenda = agenda._replace(due=jnp.where(is_due & (jnp.arange(self.shape.queue) == slot), jnp.inf, agenda.due))
+            agenda = agenda._replace(
+                due=jnp.where(is_due & (jnp.arange(self.shape.queue) == slot), jnp.inf, agenda.due)
+            )
         kind = jnp.where(drawn >= 0, tracks.renamed[drawn], given).astype(jnp.int32)
         terminal = (kind == np.array(self.shape.terminal, int)).any()
         again = (now.world.tied[kind] > 0) & (kind == np.array(self.structure.infusions, int).ravel()).any()
@@ -268,7 +273,9 @@ class Rollout:
         elif self.shape.sees == "state":
             features = 1.0 * (jnp.arange(self.structure.states) == now.state)
         for rule in range(len(agent.when)):
-            acts = (now.world.tied[agent.when[rule]] > 0) & is_free(agent, rule, now.time, agenda.last_dose, agenda.doses)
+            acts = (now.world.tied[agent.when[rule]] > 0) & is_free(
+                agent, rule, now.time, agenda.last_dose, agenda.doses
+            )
             uniform = noise.uniforms(noise.fold(self.whim, agenda.decisions), 2)
             kind, delay, by_logits, by_position = decide(agent, rule, features, uniform)
             doses = acts & (kind != NOTHING)

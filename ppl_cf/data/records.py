@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from ppl_cf.errors import InputError, require_known
 
 
 class Gaps(NamedTuple):
@@ -76,6 +78,25 @@ class EventData:
             until[ended] = np.maximum(self.start[ended] + self.horizon, self.end[ended])
         return until
 
+    def blank(self, count: int, end: float) -> EventData:
+        """The same types and settings for `count` subjects with no events, watched over (0, end]."""
+        none, everyone = np.zeros(0, int), np.arange(count)
+        return replace(
+            self,
+            ids=everyone,
+            group=everyone,
+            start=np.zeros(count),
+            end=np.full(count, float(end)),
+            covariates=np.zeros((count, len(self.covariate_names))),
+            subject=none,
+            time=np.zeros(0),
+            kind=none,
+            gaps=Gaps.none(),
+            horizon=float(end) if self.terminal else None,
+            origin=None,
+            notes=(),
+        )
+
     def counts(self) -> np.ndarray:
         """Events inside the window, [subject, type]."""
         cells = (self.subject * len(self.types) + self.kind)[self.scored]
@@ -98,6 +119,25 @@ class EventData:
             kind=self.kind[rows],
             gaps=Gaps(gap_subject, *(column[gap_rows] for column in self.gaps[1:])),
         )
+
+    def positions(self, subjects: Any) -> np.ndarray:
+        """Where one id, or each of several, stands in `ids`."""
+        wanted = np.atleast_1d(np.asarray(subjects, dtype=object)).tolist()
+        known = {str(one): position for position, one in enumerate(self.ids.tolist())}
+        for one in wanted:
+            require_known(str(one), known, "subject")
+        if not wanted:
+            raise InputError("The list of subjects is empty.")
+        return np.unique([known[str(one)] for one in wanted])
+
+    def sample(self, count: int, seed: int, *, repeat: bool = False) -> EventData:
+        """At most `count` of the subjects; or exactly that many, with repeats, numbered afresh."""
+        if not repeat and count >= self.n_subjects:
+            return self
+        rest = np.random.default_rng([seed, 3]).permutation(self.n_subjects)[: count % self.n_subjects]
+        rounds = np.tile(np.arange(self.n_subjects), count // self.n_subjects)
+        taken = self.take(np.concatenate([rounds, np.sort(rest)]))
+        return replace(taken, ids=np.arange(count), group=np.arange(count)) if repeat else taken
 
     @property
     def events(self) -> pd.DataFrame:

@@ -83,7 +83,9 @@ class Density:
     def __call__(self, point: np.ndarray, records: Any = None) -> Evaluation:
         problem = self.problem
         records = self.records if records is None else records
-        (value, by_subject), slope = _evaluate(problem.model, problem.structure, problem.flat, self.priors, records, point)
+        (value, by_subject), slope = _evaluate(
+            problem.model, problem.structure, problem.flat, self.priors, records, point
+        )
         value, slope = float(value), np.asarray(slope)
         if not (np.isfinite(value) and np.isfinite(slope).all()):
             value, slope = -np.inf, np.zeros_like(slope)

@@ -103,11 +103,15 @@ class Fit(Generic[ProblemT]):
             warnings.warn(doubt, FitWarning, stacklevel=3)
         return fit
 
-    def refit(self, data: Any, *, afresh: bool = False) -> Self:
-        """A MAP fit of the same model to other subjects. Unless `afresh`, it starts from this mode."""
-        options = FitOptions(seed=self.options.seed, robust=self.options.robust, progress=self.options.progress)
+    def refit(self, data: Any, *, robust: bool = True) -> Self:
+        """A MAP fit of the same model to other subjects, climbing from this mode. Given parameters stay as they are."""
         problem: Any = self.problem.on(data)
-        return self.of(problem, options, None if afresh else self.estimate.values)
+        if self.options.method == "given":
+            return type(self)(problem, self.options, self.estimate, self.draws)
+        options = FitOptions(
+            seed=self.options.seed, robust=robust and self.options.robust, progress=self.options.progress
+        )
+        return self.of(problem, options, self.estimate.values)
 
     @property
     def data(self) -> Any:
@@ -174,10 +178,14 @@ class Fit(Generic[ProblemT]):
             return self.estimate.values
         return {name: np.median(value, axis=0) for name, value in self.used.items()}
 
+    @property
+    def n_draws(self) -> int:
+        return len(next(iter(self.used.values())))
+
     def pick(self, count: int, seed: int) -> list[Values]:
         """`count` draws in a seeded order, each used once before any is used twice. Fewer are a prefix of more."""
-        total = len(next(iter(self.used.values())))
-        order = np.resize(np.random.default_rng([seed, 2]).permutation(total), count)
+        require_count(seed, "seed", least=0)
+        order = np.resize(np.random.default_rng([seed, 2]).permutation(self.n_draws), count)
         return [{name: value[index] for name, value in self.used.items()} for index in order]
 
     @cached_property
@@ -194,6 +202,11 @@ class Fit(Generic[ProblemT]):
 
         return mixing(self.draws)
 
+    @property
+    def r_hat_limit(self) -> float:
+        """A short chain's R-hat is noisy, so it takes more to convict it."""
+        return 1.05 if self.options.method == "nuts" else 1.4
+
     def doubts(self) -> list[str]:
         """Why this fit's numbers may be wrong. Every result repeats them."""
         found = []
@@ -201,8 +214,7 @@ class Fit(Generic[ProblemT]):
             found.append(f"The fit did not converge: it {self.estimate.stop}.")
         if "acceptance_rate" in (self.draws.stats if "draws" in vars(self) else ()):
             r_hat, ess, divergences = self.mixing
-            # A short chain's R-hat is noisy, so it takes more to convict it.
-            if r_hat > (1.05 if self.options.method == "nuts" else 1.3) or divergences > 0.01 * np.prod(self.options.shape):
+            if r_hat > self.r_hat_limit or divergences > 0.01 * self.n_draws:
                 found.append(
                     f"The draws did not converge (R-hat {r_hat:.2f}, effective size {ess:.0f}, {divergences} "
                     "divergences), so intervals are unreliable. See `check()`."

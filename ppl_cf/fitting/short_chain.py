@@ -37,10 +37,14 @@ def _slope_in(frame: Frame, z: Any, slope: Any) -> Any:
 def visit(density: Density, frame: Frame, z: np.ndarray) -> _Spot:
     point, log_jacobian = jax.device_get(place(frame, z))
     there = density(point)
-    return _Spot(z, there.value + log_jacobian, np.asarray(_slope_in(frame, z, there.gradient)), point, there.by_subject)
+    return _Spot(
+        z, there.value + log_jacobian, np.asarray(_slope_in(frame, z, there.gradient)), point, there.by_subject
+    )
 
 
-def laplace_draws(density: Density, frame: Frame, rng: np.random.Generator, draws: int, tick: Callable[[], Any]) -> Chain:
+def laplace_draws(
+    density: Density, frame: Frame, rng: np.random.Generator, draws: int, tick: Callable[[], Any]
+) -> Chain:
     """For flat priors, whose posterior may be improper: the large-sample spread of the estimate."""
     spots = []
     for z in rng.normal(size=(draws, len(frame.centre))):

@@ -25,7 +25,8 @@ class TimeScale(NamedTuple):
 
     @property
     def step(self) -> float:
-        return min(self.gap, self.window / 32)
+        """The bias from holding the state fixed within a cell is in proportion to the step."""
+        return min(self.gap / 2, self.window / 64)
 
     @property
     def between(self) -> float:
@@ -72,7 +73,8 @@ def default_sites(structure: Structure, data: EventData) -> dict[str, Site]:
         "exposure_half_life": around(("exposure",), scale.between / 2),
         "covariate_effect": Site(("event", "covariate"), dist.Normal(0.0, 0.5), 0.0),
         "switch_rate": around(("move",), switching),
-        "switch_shift": Site(("move", "treatment"), dist.Normal(0.0, 0.5), 0.0),
+        # Most drugs move no state and a few move one a lot; a normal prior would let noise into every answer.
+        "switch_shift": Site(("move", "treatment"), dist.StudentT(4.0, 0.0, 0.2), 0.0),
     }
     if structure.states > 1:
         sites["initial"] = Site(("state",), dist.Dirichlet(np.full(structure.states, 2.0)), 1 / structure.states)

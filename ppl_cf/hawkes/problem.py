@@ -42,6 +42,8 @@ class HawkesProblem:
     covariate_centre: np.ndarray
     covariate_spread: np.ndarray
     cuts: int = 0
+    pieces: int = 1
+    spare_subjects: bool = True  # pad the subjects, so that other data sets compile nothing
 
     model: ClassVar = staticmethod(hawkes_model)
     em_sites: ClassVar = ("baseline", "branching", "log_rate_ratio", "switch_rate")
@@ -82,14 +84,16 @@ class HawkesProblem:
     @property
     def covariates(self) -> np.ndarray:
         standard = (self.data.covariates - self.covariate_centre) / self.covariate_spread
-        return padded(standard, bucket(len(standard), least=1024))
+        return padded(standard, bucket(len(standard), least=1024)) if self.spare_subjects else standard
 
     @cached_property
     def timeline(self) -> Timeline:
         structure = self.structure
         fading = any(source in structure.learned_fade or self.fade[source] for source in structure.modulators)
-        cuts = self.cuts if fading else 0
-        return build_timeline(self.data, structure, self.step, grid=structure.has_chain or fading, cuts=cuts)
+        grid, cuts = structure.has_chain or fading, self.cuts * fading
+        return build_timeline(
+            self.data, structure, self.step, grid=grid, cuts=cuts, pieces=self.pieces if fading else 1
+        )
 
     @cached_property
     def packing(self) -> Packing:
@@ -147,6 +151,12 @@ class HawkesProblem:
         """A finer quadrature, where the fitted half-lives are too short for this one."""
         cuts = self.cuts_for(values, reach=4.0)
         return replace(self, cuts=cuts) if cuts > self.cuts else None
+
+    def exact_for(self, values: Values) -> HawkesProblem:
+        """A quadrature fine enough to report a likelihood by: three times the rows, where memory allows."""
+        if len(self.timeline.time) > 1_000_000:
+            return self
+        return replace(self, cuts=max(self.cuts_for(values, reach=0.5), self.cuts), pieces=3)
 
     def cuts_for(self, values: Values, reach: float) -> int:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""

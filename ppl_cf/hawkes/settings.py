@@ -23,7 +23,7 @@ PRIOR_DEFAULTS = {
     "covariate_effect": "Normal(0, 0.5) for each standard deviation",
     "initial": "Dirichlet(2)",
     "switch_rate": "LogNormal around a few switches in a record, scale 1",
-    "switch_shift": "Normal(0, 0.5)",
+    "switch_shift": "StudentT(4, 0, 0.2)",
 }
 
 

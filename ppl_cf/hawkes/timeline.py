@@ -36,12 +36,13 @@ def build_timeline(
     *,
     grid: bool = True,
     cuts: int = 0,
+    pieces: int = 1,
     until: np.ndarray | None = None,
 ) -> Timeline:
     """Rows end at events, cell edges and the edges of gaps.
 
     `cuts` adds rows at step/2, step/4, ... after each change of exposure, where the quadrature is hardest.
-    `until` carries the grid on past the records' ends.
+    `pieces` splits every cell for the same purpose. `until` carries the grid on past the records' ends.
     """
     until = data.end if until is None else until
     everyone = np.arange(data.n_subjects)
@@ -53,7 +54,7 @@ def build_timeline(
     subject = np.concatenate([data.subject, *(owner for owner, _ in marks)]).astype(np.int32)
     time = np.concatenate([data.time, *(moment for _, moment in marks)])
     if grid:
-        owner, edge = _cell_edges(data.start, until, step, subject, time)
+        owner, edge = _cell_edges(data.start, until, step / pieces, subject, time)
         subject, time = np.concatenate([subject, owner]), np.concatenate([time, edge])
     kind = np.full(len(time), NO_EVENT, np.int8)
     kind[: len(data.kind)] = data.kind
@@ -116,14 +117,28 @@ def _recorded(data: EventData, subject: np.ndarray, time: np.ndarray) -> np.ndar
     return np.cumsum(depth, axis=0, dtype=np.int8)[:-1] == 0
 
 
-def latest_before(timeline: Timeline, kind: int) -> np.ndarray:
+def latest_before(timeline: Timeline, kind: int, *, or_tied: bool = False) -> np.ndarray:
     """For each row, when its subject last had this event at an instant before the row's end; -inf if never."""
     rows = np.arange(len(timeline.time))
     opens = timeline.width > 0
     opens[timeline.first[:-1]] = True
     instant = np.maximum.accumulate(np.where(opens, rows, 0))
+    if or_tied:
+        instant = np.searchsorted(instant, instant, side="right")
     latest = np.concatenate([[-1], np.maximum.accumulate(np.where(timeline.kind == kind, rows, -1))])[instant]
     return np.where(latest >= timeline.first[timeline.subject], timeline.time[latest], -np.inf)
+
+
+def _running(timeline: Timeline, start: int, stop: int) -> np.ndarray:
+    return latest_before(timeline, start) > latest_before(timeline, stop)
+
+
+def last_full(timeline: Timeline, structure: Structure, source: int) -> np.ndarray:
+    """When exposure was last full, as each row ends: the latest dose; for an infusion, its stop or the present."""
+    stop = dict(structure.infusions).get(source)
+    if stop is None:
+        return latest_before(timeline, source)
+    return np.where(_running(timeline, source, stop), timeline.time, latest_before(timeline, stop))
 
 
 def exposure_and_risk(timeline: Timeline, structure: Structure) -> tuple[np.ndarray, np.ndarray]:
@@ -133,14 +148,11 @@ def exposure_and_risk(timeline: Timeline, structure: Structure) -> tuple[np.ndar
     """
     at_risk = timeline.recorded & (timeline.inside & timeline.factual)[:, None]
     at_risk[:, np.setdiff1d(np.arange(structure.types), structure.modelled)] = False
-    last_full = {source: latest_before(timeline, source) for source in structure.exposures}
     for start, stop in structure.infusions:
-        stopped = latest_before(timeline, stop)
-        running = latest_before(timeline, start) > stopped
+        running = _running(timeline, start, stop)
         at_risk[:, start] &= ~running
         at_risk[:, stop] &= running
-        last_full[start] = np.where(running, timeline.time, stopped)
     since = np.empty((len(timeline.time), len(structure.exposures)))
     for column, source in enumerate(structure.exposures):
-        since[:, column] = timeline.time - last_full[source]
+        since[:, column] = timeline.time - last_full(timeline, structure, source)
     return since, at_risk

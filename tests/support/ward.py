@@ -134,7 +134,10 @@ class Ward:
         }
         if self.gap_types:
             spells = [
-                (one, name, *gap) for one in range(patients) for name in self.gap_types for gap in self.gaps_of(seed, one)
+                (one, name, *gap)
+                for one in range(patients)
+                for name in self.gap_types
+                for gap in self.gaps_of(seed, one)
             ]
             options["gaps"] = pd.DataFrame(spells, columns=["subject", "event", "start", "stop"])
         return options

@@ -1,0 +1,107 @@
+"""The Hawkes model as a user meets it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpyro.distributions import Distribution
+
+from ppl_cf.api.base import numpyro_model, options_from
+from ppl_cf.api.hawkes_fit import HawkesFit
+from ppl_cf.data.events import read_events
+from ppl_cf.data.records import EventData
+from ppl_cf.diagnostics.comparison import choose_states
+from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.fitting.fit import Draws, Estimate, FitOptions, stack_values
+from ppl_cf.hawkes.given import given_values
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.settings import HawkesSettings
+
+
+class Hawkes(HawkesSettings):
+    """A multivariate Hawkes process whose parameters depend on a hidden state. Printing it lists its priors.
+
+        rate_m(t | k) = (baseline[k, m] + sum_n beta[k, m, n] x_n(t)) exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w)
+
+    x_n is the decayed count of type n strictly before t, e_a the exposure to treatment a, and w the covariates.
+
+    Args:
+        states: How many, or "auto" for the fewest that predict new subjects about as well as any.
+        switching: "time" (a Markov chain on a grid), "event" (drawn afresh after each event) or "subject" (fixed).
+        effects: "signed": treatments scale the rates of outcomes up or down. "additive": they can only add events.
+        step: The grid's width. By default half the mean gap between events, and at most 1/64 of a record.
+        priors: NumPyro distributions by name, in the data's units; or "flat" for maximum likelihood.
+        half_life: Fixes half-lives, which are otherwise learned. A number fixes all. In a dict by event type, a
+            treatment's entry is that of its exposure. `math.inf` makes exposure last.
+        excitation_half_life: Fixes, by type, how long it excites others. For a treatment this is its second half-life.
+        excitation: False removes all excitation.
+        pairs: (source, target) -> "excite", "modulate" or "nothing", overriding the above. "*" is every type.
+        treatments_move_state: Whether exposure shifts the switching rates. By default it does, with signed effects.
+    """
+
+    def fit(self, data: EventData, **options: Any) -> HawkesFit:
+        """The keywords are those of `FitOptions`: method ("map" or "nuts"), seed, starts, chains, draws, ..."""
+        chosen = options_from(FitOptions, options, "fit")
+        if isinstance(data, EventData) and not data.scored.any():
+            raise InputError("No event lies inside a subject's window, so there is nothing to fit.")
+        if self.states != "auto":
+            return HawkesFit.of(self._bind(data), chosen)
+        quick = chosen if chosen.method == "map" else replace(chosen, method="map", chains=None, draws=None)
+        fit, table = choose_states(lambda states: HawkesFit.of(replace(self, states=states)._bind(data), quick))
+        if quick is not chosen:
+            fit = HawkesFit.of(fit.problem, chosen, fit.estimate.values)
+        fit.state_choice = table
+        return fit
+
+    def priors_for(self, data: EventData) -> dict[str, Distribution]:
+        """The priors as they will be for these records."""
+        return self._bind(data).priors
+
+    def numpyro_model(self, data: EventData) -> Any:
+        """The model function, with no arguments, for NumPyro's own MCMC or SVI. Run those inside `cf.precision()`."""
+        return numpyro_model(replace(self._bind(data), spare_subjects=False))
+
+    def given(
+        self,
+        parameters: Mapping[str, Any],
+        data: EventData | None = None,
+        **roles: Sequence[str],
+    ) -> HawkesFit:
+        """A fit with parameters of your own, to simulate from or to replay `data` under.
+
+        `parameters` has the priors' names. Each is an array, or a dict by label whose entries are a number or one for
+        each state: {"baseline": {"crisis": [0.1, 1.0]}, "log_rate_ratio": {("drug", "crisis"): -0.5}}. Without `data`,
+        name the `outcomes`, `treatments`, `terminal` types and `infusions`.
+        """
+        if (data is None) == (not roles):
+            raise InputError("Pass either `data`, or the names of the `outcomes` and `treatments`.")
+        records = data or _no_records(roles)
+        problem = self._bind(records, np.ones(len(records.types), bool))
+        values = given_values(problem, parameters)
+        if data is None and self.step is None:
+            pace = max(2 * values["baseline"].sum(-1).max(), 20 * values.get("switch_rate", np.zeros(1)).max())
+            problem = replace(problem, step=1 / float(pace) if pace else 1.0)
+        one = stack_values([values], (1, 1))
+        draws = Draws(one, one, {}, np.full((1, 1, records.n_subjects), np.nan))
+        estimate = Estimate(values, "given", np.zeros(0), np.zeros(0))
+        return HawkesFit(problem.refined(values) or problem, FitOptions("given", robust=False), estimate, draws)
+
+    def _bind(self, data: EventData, modelled: np.ndarray | None = None) -> HawkesProblem:
+        if self.states == "auto":
+            raise InputError("states='auto' is settled by `fit`. Give a number of states here.")
+        return HawkesProblem.bind(self, data, modelled)
+
+
+def _no_records(roles: Mapping[str, Any]) -> EventData:
+    names = [name for role in ("outcomes", "treatments", "terminal") for name in np.atleast_1d(roles.get(role, ()))]
+    names += [f"{name} stop" for name in np.atleast_1d(roles.get("infusions", ()))]
+    # One subject for each type, so that the reader checks the names as it would for real records.
+    table = pd.DataFrame({"subject": range(len(names)), "time": 1.0, "event": names})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        return read_events(table, end=1.0, horizon=1.0 if roles.get("terminal") else None, **roles).blank(1, 1.0)

@@ -1,0 +1,63 @@
+"""New records from a model: a replay in which nothing after the start was observed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.replay import Replay, Rollouts, Stage
+from ppl_cf.data.records import EventData
+from ppl_cf.errors import require_count, require_number
+from ppl_cf.hawkes.problem import HawkesProblem, Values
+from ppl_cf.limits import require_within
+
+
+def fresh_replay(stage: Stage, intervention: Any = ()) -> Replay:
+    """On a stage that is not factual, so that edits see only the doses given by the start."""
+    return Replay(stage, make_plan(intervention, stage.problem.on(stage.known)))
+
+
+def simulate(
+    problem: HawkesProblem, values: Values, subjects: int, end: float, seed: int, intervention: Any = ()
+) -> pd.DataFrame:
+    """Each new subject takes the covariates and the history of one in the data, and is watched over (0, end]."""
+    require_count(subjects, "subjects")
+    require_number(end, "`end`", above=0)
+    require_within("grid cells", subjects * max(end / problem.step, 1), "Simulate fewer or shorter records.")
+    like = problem.data.sample(subjects, seed, repeat=True)
+    past = ~like.scored
+    data = replace(
+        like.blank(subjects, end),
+        covariates=like.covariates,
+        subject=like.subject[past],
+        time=(like.time - like.start[like.subject])[past],
+        kind=like.kind[past],
+    )
+    stage = Stage(problem.on(data), seed, factual=False)
+    rollouts = fresh_replay(stage, intervention).everyone(stage.abduct([values], np.zeros(1, int)))
+    return stage.require_sound(rollouts).table(data)
+
+
+def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measure: Any) -> list[Any]:
+    """`measure(records)` of the study run again under each set of values; None where a record ran away."""
+    stage = Stage(problem, seed, factual=False)
+    replay, size = fresh_replay(stage), problem.data.n_subjects
+
+    def run(worlds: Any) -> list[Any]:
+        rollouts = replay.everyone(worlds)
+        lost = rollouts.ran_away.reshape(-1, size).any(1)
+        return [None if lost[draw] else measure(_as_records(problem.data, rollouts, draw)) for draw in range(len(lost))]
+
+    return [result for chunk in stage.each_chunk(values, run) for result in chunk]
+
+
+def _as_records(like: EventData, rollouts: Rollouts, draw: int) -> EventData:
+    first, stop = draw * like.n_subjects, (draw + 1) * like.n_subjects
+    rows = slice(*np.searchsorted(rollouts.rollout, [first, stop]))
+    subject, kind = rollouts.rollout[rows] - first, rollouts.kind[rows].astype(int)
+    return replace(like, subject=subject, time=rollouts.time[rows], kind=kind, end=rollouts.end[first:stop])

@@ -1,0 +1,50 @@
+"""Checks on the fitting itself, the same for every model family."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.fitting.fit import Fit
+
+SAME_MODE = 1.0  # log posteriors this close are one answer
+
+
+def convergence_findings(fit: Fit[Any]) -> list[Finding]:
+    if fit.options.method == "given":
+        return []
+    estimate = fit.estimate
+    found = [
+        finding(
+            "optimiser",
+            f"{estimate.stop} after {len(estimate.trace) - 1} steps",
+            "Raise `max_steps`, tighten the priors, or simplify the model.",
+            fail=estimate.stop != "converged",
+        )
+    ]
+    if len(estimate.starts) > 1:
+        behind = np.sort(estimate.starts.max() - estimate.starts)
+        agreeing = int((behind < SAME_MODE).sum())
+        figure = f"{agreeing} of {len(behind)} reached the best mode"
+        if agreeing < len(behind):
+            figure += f"; the next is {behind[agreeing]:.1f} lower in log posterior"
+        advice = "The posterior has several modes. Raise `starts`, or fit fewer states, and see if the answer holds."
+        found.append(finding("starts", figure, advice, warn=agreeing <= len(behind) / 2))
+    if "acceptance_rate" not in fit.draws.stats:
+        return found
+    r_hat, ess, divergences = fit.mixing
+    if fit.options.method == "nuts":
+        limits, advice = (1.01, 400), "Raise `draws` and `warmup`. If that does not help, fit fewer states."
+    else:
+        # A few hundred draws scatter R-hat by chance, and are meant only for the ends of a 90% interval.
+        limits, advice = (1.2, 10), "The short chain mixed poorly. Raise `draws`, or use method='nuts'."
+    found += [
+        finding("R-hat", f"largest {r_hat:.3f}", advice, warn=r_hat > limits[0], fail=r_hat > fit.r_hat_limit),
+        finding("effective draws", f"smallest bulk ESS {ess:.0f} of {fit.n_draws}", advice, warn=ess < limits[1]),
+    ]
+    if fit.options.method == "nuts":
+        figure, advice = f"{divergences} of {fit.n_draws}", "Raise `target_accept`, or tighten the priors."
+        found.append(finding("divergences", figure, advice, warn=divergences, fail=divergences > 0.01 * fit.n_draws))
+    return found

@@ -1,0 +1,107 @@
+"""Does the model describe these records? Time-rescaled residuals, and records simulated from the fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ppl_cf.counterfactual.replay import Stage
+from ppl_cf.counterfactual.simulate import replicate
+from ppl_cf.data.records import EventData
+from ppl_cf.data.spells import Rows
+from ppl_cf.diagnostics.event_checks import listing
+from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.posterior import read_blocks
+from ppl_cf.hawkes.problem import HawkesProblem
+
+MOST_SUBJECTS = 1000
+REPLICATES = 48
+FAR = 3.5  # standard deviations
+
+
+def _dithered(data: EventData, seed: int) -> EventData:
+    """Where times were rounded, each event is put at random within the tick that it closes."""
+    distinct = np.unique(data.time[data.scored])
+    if len(distinct) < 2 or len(distinct) > 0.9 * data.scored.sum():
+        return data
+    tick = np.minimum(np.median(np.diff(distinct)), data.time - data.start[data.subject])
+    # Moving these could carry them across a terminal event, or across the other half of an infusion.
+    fixed = data.is_any((*data.terminal, *data.infusions, *data.infusions.values()))[data.kind] | ~data.scored
+    time = data.time - ~fixed * tick * np.random.default_rng([seed, 8]).random(len(tick))
+    return replace(data, **Rows(data.subject, time, data.kind).sorted()._asdict())
+
+
+def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
+    """Columns event, residual: the expected count between events of a type, which is Exponential(1) if the model holds.
+
+    States are one path drawn from their posterior. Records are laid end to end, so censored stretches count too.
+    """
+    problem = fit.problem.on(_dithered(fit.data.sample(MOST_SUBJECTS, seed), seed))
+    stage = Stage(problem, seed)
+    timeline = stage.timeline
+    path = np.asarray(stage.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
+    reading = read_blocks(
+        problem.structure, problem.parameters(fit.centre), stage.packing, problem.covariates, problem.step
+    )
+    clock = np.cumsum(reading.expected[np.arange(len(path)), path], axis=0)
+    tables = []
+    for kind in problem.structure.modelled:
+        occurs = (timeline.kind == kind) & timeline.inside & timeline.recorded[:, kind]
+        tables.append(
+            pd.DataFrame({"event": fit.data.types[kind], "residual": np.diff(clock[occurs, kind], prepend=0)})
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
+def rescaling(fit: Fit[HawkesProblem]) -> Finding:
+    tests = {str(name): stats.kstest(gaps, "expon") for name, gaps in rescaled_gaps(fit).groupby("event")["residual"]}
+    if not tests:
+        return finding("time rescaling", "no events", "")
+    # With enough events any model is rejected, so the misfit must be large as well as certain.
+    poor = [name for name, test in tests.items() if test.pvalue < 0.01 / len(tests) and test.statistic > 0.04]
+    worst = min(tests, key=lambda name: tests[name].pvalue)
+    figure = f"worst is {worst}: KS distance {tests[worst].statistic:.3f}, p = {tests[worst].pvalue:.2g}"
+    advice = f"The timing of {listing(poor)} is not as modelled. Try more states, or mark gaps and infusions."
+    return finding("time rescaling", figure, advice, warn=poor)
+
+
+def _summaries(data: EventData) -> np.ndarray:
+    """[statistic, type]: the mean count per subject, its spread, and the median gap between a subject's events."""
+    counts, gaps = data.counts(), np.full(len(data.types), np.nan)
+    for kind in range(len(gaps)):
+        own = (data.kind == kind) & data.scored
+        between = np.diff(data.time[own])[np.diff(data.subject[own]) == 0]
+        gaps[kind] = np.median(between) if len(between) >= 10 else np.nan
+    return np.stack([counts.mean(0), counts.std(0), gaps])
+
+
+def predictive_table(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
+    """Each statistic of the records, beside its mean and spread over studies simulated from the fit."""
+    problem = fit.problem.on(fit.data.sample(MOST_SUBJECTS, seed))
+    runs = [run for run in replicate(problem, fit.pick(REPLICATES, seed), seed, _summaries) if run is not None]
+    simulated = pd.DataFrame(np.reshape(runs, (len(runs), 3 * len(fit.data.types))))
+    index = pd.MultiIndex.from_product([["mean count", "spread of counts", "median gap"], fit.data.types])
+    columns = {"observed": _summaries(problem.data).ravel(), "simulated": simulated.mean(), "sd": simulated.std()}
+    table = pd.DataFrame(columns).set_axis(index).rename_axis(["statistic", "event"])
+    return table[table["sd"] > 0].dropna()
+
+
+def predictive(fit: Fit[HawkesProblem]) -> list[Finding]:
+    table = predictive_table(fit).reset_index()
+    miss = (table["observed"] - table["simulated"]).abs()
+    table = table.assign(z=miss / table["sd"], far=(miss > FAR * table["sd"]) & (miss > 0.1 * table["simulated"]))
+    found, is_gap = [], table["statistic"] == "median gap"
+    for check, rows in (("predicted counts", table[~is_gap]), ("predicted gaps", table[is_gap])):
+        if len(rows):
+            worst = rows.sort_values(["far", "z"]).iloc[-1]
+            figure = (
+                f"worst is the {worst['statistic']} of {worst['event']}: {worst['observed']:.3g} against "
+                f"{worst['simulated']:.3g} ± {worst['sd']:.2g} simulated"
+            )
+            advice = "The model does not reproduce these records. Try more states, covariates, gaps or infusions."
+            found.append(finding(check, figure, advice, warn=worst["far"]))
+    return found

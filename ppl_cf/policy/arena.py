@@ -1,0 +1,82 @@
+"""Where rules are tried: a fit's subjects, abducted under a pool of its draws."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppl_cf.compute import in_parallel
+from ppl_cf.counterfactual import noise
+from ppl_cf.counterfactual.kernel import Lanes
+from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.replay import Replay, Rollouts, Stage, sound_draws
+from ppl_cf.counterfactual.rules import Agent, Rule
+from ppl_cf.data.records import EventData
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.policy.rewards import Reward
+
+
+class Gradient(NamedTuple):
+    value: float
+    terms: tuple[np.ndarray, np.ndarray]  # by logits and by position, [group of rollouts, ...]; their mean is unbiased
+
+
+class Arena:
+    def __init__(
+        self,
+        fit: Fit[HawkesProblem],
+        data: EventData,
+        reward: Reward,
+        draws: int,
+        seed: int,
+        coupling: str,
+        others: str,
+    ) -> None:
+        self.data, self.reward, self.coupling, self.others = data, reward, coupling, others
+        self.stage = Stage(fit.problem.on(data), seed)
+        self.pool = self.stage.each_chunk(fit.pick(draws, seed), lambda worlds: worlds)
+
+    def replay(self, rules: Sequence[Rule], sees: str) -> Replay:
+        plan = make_plan(list(rules), self.stage.problem, self.others)
+        return Replay(self.stage, plan._replace(sees=sees), self.coupling)
+
+    def gradient(
+        self, replay: Replay, agent: Agent, rng: np.random.Generator, groups: int, rollouts: int, *, plain: bool = False
+    ) -> Gradient:
+        """Score-function terms. The rollouts of a group share the world's noise, and each is judged against the rest.
+
+        `plain` gives the estimator with neither, for comparison.
+        """
+        worlds = self.pool[rng.integers(len(self.pool))]
+        shared, size = (groups * rollouts, 1) if plain else (groups, rollouts)
+        subject, draw = rng.integers(self.data.n_subjects, size=shared), rng.integers(len(worlds.index), size=shared)
+        luck, whim = (rng.integers(2**64, size=count, dtype=np.uint64) for count in (shared, groups * rollouts))
+        lanes = Lanes(*(np.repeat(column, size) for column in (subject, draw, luck)), noise.fold(whim, 0))
+        result = replay.run(worlds, lanes, agent)
+        # A rare runaway is no guide to a rule. The value that is reported counts and declares them.
+        sound = ~result.ran_away.reshape(groups, rollouts).any(1)
+        reward = self.reward.score(result, self.data).reshape(groups, rollouts)[sound]
+        advantage = reward if plain else (reward - reward.mean(1, keepdims=True)) * rollouts / (rollouts - 1)
+        by_logits, by_position = (
+            np.einsum("gr,gr...->g...", advantage, score.reshape(groups, rollouts, *score.shape[1:])[sound]) / rollouts
+            for score in result.scores
+        )
+        return Gradient(float(reward.mean()), (by_logits, by_position))
+
+    def outcomes(self, replay: Replay, agent: Agent) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""
+
+        def measure(worlds: Any) -> tuple[np.ndarray, ...]:
+            result, shape = replay.everyone(worlds, agent), (len(worlds.index), self.data.n_subjects)
+            counts = result.counts(len(self.data.types)).reshape(*shape, -1).mean(1)
+            return self.reward.score(result, self.data).reshape(shape), counts, result.ran_away.reshape(shape).any(1)
+
+        reward, counts, ran_away = map(np.concatenate, zip(*in_parallel(measure, self.pool), strict=True))
+        sound_draws(ran_away)
+        return reward, counts, ran_away
+
+    def observed(self) -> np.ndarray:
+        return self.reward.score(Rollouts.observed(self.data), self.data)

@@ -1,0 +1,127 @@
+"""The policy-gradient loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppl_cf.compute import in_parallel
+from ppl_cf.counterfactual.replay import Replay
+from ppl_cf.counterfactual.rules import Agent, Rule, make_agent
+from ppl_cf.errors import InputError, require_count, require_known, require_number
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.rewards import Reward
+from ppl_cf.policy.screen import screen, times_seen
+from ppl_cf.progress import progress_bar
+
+POOL = 40  # draws of parameters and states
+MOST_SUBJECTS = 2000
+STRIDES = (0.35, 0.05)  # Adam's rates, for logits and for the delay's position
+SPREADS = (0.3, 0.1)  # of the delay at the first step and the last, as a share of its range
+
+
+@dataclass(frozen=True)
+class OptimizeOptions:
+    """The keywords of `optimize`. Each step replays `batch` subjects, `rollouts` times each."""
+
+    sees: str = "history"
+    seed: int = 0
+    steps: int = 100
+    batch: int = 96
+    rollouts: int = 4
+    restarts: int = 2
+    min_support: float = 5.0
+    allow_harm: bool = False
+    coupling: str = "separate"
+    others: str = "respond"
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        require_known(self.sees, ("history", "state", "nothing"), "sees")
+        for name, least in (("seed", 0), ("steps", 1), ("batch", 2), ("rollouts", 2), ("restarts", 1)):
+            require_count(getattr(self, name), name, least)
+        require_number(self.min_support, "`min_support`")
+
+
+class Progress(NamedTuple):
+    """Each field starts with the axes [restart, step]."""
+
+    value: np.ndarray  # the mean reward of the step's rollouts
+    signal_to_noise: np.ndarray  # the gradient's length over that of its standard error; about 1 for pure noise
+    logits: np.ndarray
+    position: np.ndarray
+
+
+class Tuned(NamedTuple):
+    agent: Agent
+    support: dict[str, list[Any]]  # columns when, state, treatment, seen, set_aside
+    progress: Progress
+    restart_values: np.ndarray  # on common noise, and on the data that tuned them
+
+
+def as_rules(rules: Any) -> tuple[Rule, ...]:
+    listed = tuple(rules) if isinstance(rules, list | tuple) else (rules,)
+    if not listed or not all(isinstance(rule, Rule) for rule in listed):
+        raise InputError(f"Pass one or more cf.Rule, not {rules!r}.")
+    return listed
+
+
+def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options: OptimizeOptions) -> Tuned:
+    """Maximise the posterior mean reward over the subjects whose doses the rules would revise."""
+    data, sees, seed = fit.data, options.sees, options.seed
+    agent = make_agent(rules, data, 1 if sees == "nothing" else fit.problem.components)
+    if sees == "history":
+        agent = agent._replace(model=fit.problem.parameters(fit.centre))
+    revised = np.unique(data.subject[np.isin(data.kind, [*agent.when, *agent.options.ravel()]) & data.scored])
+    if not len(revised):
+        raise InputError("No subject has any of the rules' triggers or treatments, so there is nothing to tune.")
+    arena = Arena(
+        fit, data.take(revised).sample(MOST_SUBJECTS, seed), reward, POOL, seed, options.coupling, options.others
+    )
+    replay = arena.replay(rules, sees)
+    seen = times_seen(fit, rules, agent)
+    agent, support = screen(arena, replay, rules, agent, seen, options.min_support, options.allow_harm)
+    with progress_bar("Optimising", options.restarts * options.steps, options.progress) as bar:
+        runs = in_parallel(
+            lambda restart: ascend(arena, replay, agent, options, restart, bar.update), range(options.restarts)
+        )
+    finals = [agent._replace(logits=run.logits[-1], position=run.position[-1], spread=np.float64(0)) for run in runs]
+    values = np.array([run.value[-1] for run in runs])
+    if len(finals) > 1:
+        rng = [np.random.default_rng([seed, 5]) for _ in finals]
+        values = np.array(
+            [arena.gradient(replay, one, same, 2000, 2).value for one, same in zip(finals, rng, strict=True)]
+        )
+    progress = Progress(*map(np.array, zip(*runs, strict=True)))
+    return Tuned(finals[int(np.argmax(values))], support.to_dict("list"), progress, values)
+
+
+def ascend(
+    arena: Arena, replay: Replay, agent: Agent, options: OptimizeOptions, restart: int, tick: Callable[[], Any]
+) -> Progress:
+    """Adam, with strides and the delay's spread shrinking so that the last steps settle."""
+    rng = np.random.default_rng([options.seed, 4, restart])
+    point = [agent.logits, agent.position]
+    if restart:
+        point = [rng.normal(0, 0.5, agent.logits.shape), rng.uniform(0.2, 0.8, agent.position.shape)]
+    mean, square = [np.zeros_like(part) for part in point], [np.zeros_like(part) for part in point]
+    history = []
+    for step, spread in enumerate(np.geomspace(*SPREADS, options.steps), start=1):
+        agent = agent._replace(logits=point[0], position=point[1], spread=spread)
+        value, terms = arena.gradient(replay, agent, rng, options.batch, options.rollouts)
+        slopes = [part.mean(0) for part in terms]
+        error = sum(part.var(0, ddof=1).sum() / len(part) for part in terms)
+        for index, slope in enumerate(slopes):
+            mean[index] = 0.8 * mean[index] + 0.2 * slope
+            square[index] = 0.95 * square[index] + 0.05 * slope**2
+            direction = mean[index] / (1 - 0.8**step) / (np.sqrt(square[index] / (1 - 0.95**step)) + 1e-100)
+            point[index] = point[index] + STRIDES[index] * min(2 * (1 - step / options.steps) + 0.1, 1) * direction
+        point[1] = np.clip(point[1], 0, 1)
+        history.append((value, np.sqrt(sum((slope**2).sum() for slope in slopes) / (error + 1e-300)), *point))
+        tick()
+    return Progress(*map(np.array, zip(*history, strict=True)))

@@ -1,0 +1,224 @@
+"""Tuned rules: what they advise in each state, and for one subject now."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from ppl_cf.compute import in_float64
+from ppl_cf.counterfactual.rules import NOTHING, Agent, Rule, is_free, leaning
+from ppl_cf.data.history import read_history, read_instant
+from ppl_cf.data.records import Gaps
+from ppl_cf.data.spells import Rows
+from ppl_cf.errors import FitWarning, InputError, require_known, require_number
+from ppl_cf.hawkes.posterior import read_blocks
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.policy.optimise import OptimizeOptions, Tuned
+from ppl_cf.policy.rewards import Reward
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+_leaning, _is_free = in_float64(jax.jit(leaning)), in_float64(jax.jit(is_free))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TunedRules:
+    rules: tuple[Rule, ...]
+    reward: Reward
+    options: OptimizeOptions
+    tuned: Tuned
+    problem: HawkesProblem  # the model, bound to no one's records
+    doubts: tuple[str, ...] = ()  # about the fit
+    caveats: tuple[str, ...] = ()  # verdicts against the treatments
+
+    @property
+    def sees(self) -> str:
+        return self.options.sees
+
+    @property
+    def label(self) -> str:
+        ceiling = " (a ceiling: they read the hidden state)" if self.sees == "state" else ""
+        return f"follow the optimised rules{ceiling}"
+
+    def agent_in(self, problem: HawkesProblem) -> Agent:
+        """For a replay under this or another fit of the same model."""
+        own, other = self.problem, problem
+        self.problem.on(other.data)
+        same = replace(own.structure, learned_decay=(), learned_fade=())
+        if self.sees != "nothing" and same != replace(other.structure, learned_decay=(), learned_fade=()):
+            raise InputError("This policy reads the states of a model with other settings than this fit's.")
+        agent = self.tuned.agent
+        if agent.model is None:
+            return agent
+        # The replay standardises covariates by its own fit's centre and spread.
+        slope = agent.model.covariate / own.covariate_spread
+        scale = np.exp(slope @ (other.covariate_centre - own.covariate_centre))
+        baseline, excitation = agent.model.baseline * scale, agent.model.excitation * scale[:, None]
+        model = agent.model._replace(baseline=baseline, excitation=excitation, covariate=slope * other.covariate_spread)
+        return agent._replace(model=model)
+
+    def _advice(self, agent: Agent, index: int, features: np.ndarray, free: bool = True) -> list[tuple[Any, ...]]:
+        rule, types = self.rules[index], self.problem.data.types
+        chances, position = jax.device_get(_leaning(agent._replace(model=None), index, features))
+        chances = chances if free else np.eye(len(chances))[0]
+        delay = rule.delay[0] + (rule.delay[1] - rule.delay[0]) * float(position)
+        rows = [
+            (types[kind], chances[column], delay) for column, kind in enumerate(agent.options[index]) if kind != NOTHING
+        ]
+        return [*rows, ("nothing", chances[0], 0.0)] if None in rule.give or chances[0] else rows
+
+    def table(self) -> pd.DataFrame:
+        """Columns when, state, treatment, probability, delay: the advice when the state is known for sure."""
+        return self._flagged(self.bare_table())
+
+    def bare_table(self) -> pd.DataFrame:
+        """The same without warnings, for a page that shows `caveats` and `notes` itself."""
+        agent = self.tuned.agent
+        rows = [
+            (rule.when, "any" if self.sees == "nothing" else state, *advice)
+            for index, rule in enumerate(self.rules)
+            for state, features in enumerate(np.eye(agent.logits.shape[1]))
+            for advice in self._advice(agent, index, features)
+        ]
+        return pd.DataFrame(rows, columns=["when", "state", "treatment", "probability", "delay"])
+
+    def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.caveats:
+            warnings.warn(" ".join(self.caveats), FitWarning, stacklevel=3)
+        return table.assign(warning=" ".join(self.doubts)) if self.doubts else table
+
+    def support(self) -> pd.DataFrame:
+        """How often each option was really given in each state after its trigger, and why any was set aside."""
+        return pd.DataFrame(self.tuned.support)
+
+    def recommend(
+        self,
+        history: Any,
+        at: Any,
+        *,
+        start: Any = None,
+        covariates: Mapping[str, float] | None = None,
+        gaps: Any = (),
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Each rule's advice, should its trigger occur at `at`, from the subject's rows up to then.
+
+        `start` is when watching began (0 by default), and `gaps` lists (event, start, stop) in numeric time. The
+        belief in each state is in `.attrs["belief"]`, one row for each rule.
+        """
+        if self.sees == "state":
+            raise InputError("These rules read the hidden state, which no one can see. Optimise with sees='history'.")
+        like, agent = self.problem.data, self.tuned.agent
+        time, kind = read_history(history, like, start=start, **reading)
+        clock = {name: value for name, value in reading.items() if name not in ("columns", "rename")}
+        now = read_instant(at, like, start=start, **clock)
+        began = 0.0 if start is None else read_instant(start, like, start=start, **clock)
+        time, kind = time[time <= now], kind[time <= now]
+        if now < began or like.is_any(like.terminal)[kind].any():
+            raise InputError(f"At {at} this record has {'not begun' if now < began else 'ended'}.")
+        features = np.ones((len(self.rules), 1))
+        if self.sees == "history":
+            features = self._beliefs(time, kind, began, now, covariates or {}, gaps)
+        last_dose = np.full(len(like.types), -np.inf)
+        np.maximum.at(last_dose, kind, time)
+        doses = np.bincount(kind[time > began], minlength=len(like.types))
+        rows = []
+        for index, rule in enumerate(self.rules):
+            free = bool(_is_free(agent._replace(model=None), index, now, last_dose, doses))
+            rows += [(rule.when, *advice) for advice in self._advice(agent, index, features[index], free)]
+        table = pd.DataFrame(rows, columns=["when", "treatment", "probability", "delay"])
+        table.attrs["belief"] = features.tolist()
+        return self._flagged(table)
+
+    def _beliefs(
+        self, time: np.ndarray, kind: np.ndarray, began: float, now: float, covariates: Mapping[str, float], gaps: Any
+    ) -> np.ndarray:
+        """[rule, state], each from a copy of the record that ends with that rule's trigger."""
+        like, agent, copies = self.problem.data, self.tuned.agent, np.arange(len(self.rules))
+        model: Any = agent.model
+        if now == began:
+            return np.tile(model.initial, (len(copies), 1))
+        for name in like.covariate_names:
+            require_number(covariates.get(name), f"The model uses the covariate {name!r}. In `covariates` it")
+        events = Rows(np.repeat(copies, len(time)), np.tile(time, len(copies)), np.tile(kind, len(copies)))
+        unseen = ~np.isin(agent.when, kind[time == now])
+        events = events.joined(Rows(copies[unseen], np.full(unseen.sum(), now), agent.when[unseen])).sorted()
+        # Doses that the rules gave say nothing about the state, so they are read as unrecorded.
+        spells = [(ruled, began, now) for ruled in set(agent.options.ravel()) - {NOTHING}]
+        for name, opened, closed in gaps:
+            require_known(name, like.types, "event in `gaps`")
+            spells.append((like.types.index(name), float(opened), float(max(closed, opened))))
+        data = replace(
+            like.blank(len(copies), now),
+            start=np.full(len(copies), began),
+            covariates=np.tile(np.array([covariates[name] for name in like.covariate_names], float), (len(copies), 1)),
+            gaps=Gaps(
+                np.repeat(copies, len(spells)), *(np.tile(part, len(copies)) for part in zip(*spells, strict=True))
+            ),
+            **events._asdict(),
+        )
+        problem = self.problem.on(data)
+        reading = read_blocks(problem.structure, model, problem.packing, problem.covariates, problem.step)
+        return reading.filtered[problem.timeline.first[1:] - 1]
+
+    def progress(self) -> pd.DataFrame:
+        """Columns restart, step, value, signal_to_noise. The value is on the data being tuned to: see `evaluate`."""
+        value, signal_to_noise, _, _ = self.tuned.progress
+        restart, step = np.indices(value.shape).reshape(2, -1)
+        columns = {"value": value.ravel(), "signal_to_noise": signal_to_noise.ravel()}
+        return pd.DataFrame({"restart": restart, "step": step, **columns})
+
+    @property
+    def idata(self) -> DataTree:
+        """The optimiser's path for ArviZ: restarts as chains, and steps as draws."""
+        from scipy.special import softmax
+        from xarray import DataTree
+
+        from ppl_cf.fitting.idata import labelled
+
+        progress, agent = self.tuned.progress, self.tuned.agent
+        least, most = agent.bounds.T[..., None]
+        path = {
+            "probability": softmax(np.where(agent.allowed, progress.logits, -np.inf), axis=-1),
+            "delay": least + (most - least) * progress.position,
+        }
+        dims = {"probability": ["rule", "state", "option"], "delay": ["rule", "state"]}
+        stats = {"value": progress.value, "signal_to_noise": progress.signal_to_noise}
+        coords, lead = {"rule": [f"{index}: {rule}" for index, rule in enumerate(self.rules)]}, ("chain", "draw")
+        return DataTree.from_dict(
+            {"posterior": labelled(path, dims, coords, lead), "sample_stats": labelled(stats, {}, {}, lead)}
+        )
+
+    @property
+    def agreement(self) -> float:
+        """The share of (rule, state) in which every restart ends with the same likeliest option."""
+        choice = np.where(self.tuned.agent.allowed, self.tuned.progress.logits[:, -1], -np.inf).argmax(-1)
+        return float((choice == choice[0]).all(0).mean())
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.doubts)
+        if self.sees == "state":
+            notes.append("These rules read the hidden state, inferred with hindsight. They are a ceiling, not advice.")
+        support = self.support()
+        for (when, state), options in support.groupby(["when", "state"], sort=False):
+            where = f"After {when}" + ("" if state == "any" else f" in state {state}")
+            aside = options[options["set_aside"] != ""]
+            if len(aside):
+                reasons = "; ".join(f"{row.treatment} ({row.set_aside})" for row in aside.itertuples())
+                rest = " That leaves giving nothing, which is a lack of evidence and not advice to withhold."
+                notes.append(f"{where}, set aside: {reasons}.{rest if len(aside) == len(options) else ''}")
+        if self.agreement < 1:
+            notes.append("Restarts ended on different options, so those are about equally good or need more `steps`.")
+        return notes
+
+    def __repr__(self) -> str:
+        table = self.bare_table().to_string(index=False, float_format="{:.2f}".format)
+        return "\n".join([*self.caveats, f"Rules that see {self.sees}:", table, *self.notes])

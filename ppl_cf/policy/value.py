@@ -1,0 +1,117 @@
+"""An honest value for rules: tuned on one half of the subjects, and scored on a separate fit to the other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.counterfactual.rules import Agent, Rule, make_agent
+from ppl_cf.errors import require_count, require_known
+from ppl_cf.fitting.fit import INTERVAL, Fit
+from ppl_cf.fitting.folds import assign_folds
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.optimise import MOST_SUBJECTS, OptimizeOptions, tune
+from ppl_cf.policy.rewards import Reward
+
+RIVALS = {"practice": None, "blind": "nothing", "ceiling": "state"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Value:
+    rewards: pd.DataFrame  # the mean reward per subject, by draw; columns "rules" and each rival
+    counts: pd.DataFrame  # the mean events and doses per subject, by type; the same columns
+    notes: tuple[str, ...]
+    caveats: tuple[str, ...] = ()  # verdicts against the treatments
+
+    def table(self) -> pd.DataFrame:
+        """For each rival: its value, the rules' gain over it with a 90% interval, and the chance that they gain."""
+        rivals = self.rewards.drop(columns="rules")
+        gain = rivals.rsub(self.rewards["rules"], axis=0)
+        lower, upper = np.quantile(gain, INTERVAL, axis=0)
+        columns = {"rules": self.rewards["rules"].mean(), "rival": rivals.mean(), "gain": gain.mean()}
+        return pd.DataFrame({**columns, "lower": lower, "upper": upper, "probability": (gain > 0).mean()}).rename_axis(
+            "against"
+        )
+
+    @property
+    def beats_practice(self) -> bool:
+        return bool(self.table().loc["practice", "lower"] > 0)
+
+    @property
+    def headline(self) -> str:
+        row = self.table().loc["practice"]
+        lead = "The rules beat" if self.beats_practice else "The rules are not shown to beat"
+        if self.caveats:
+            lead = f"The records cannot vouch for these rules. Taking the model at its word, {lead.lower()}"
+        return (
+            f"{lead} observed practice: a gain of {row['gain']:.3g} in reward per subject (90% interval "
+            f"{row['lower']:.3g} to {row['upper']:.3g}; chance of a gain {row['probability']:.0%})."
+        )
+
+    def __repr__(self) -> str:
+        tables = (table.to_string(float_format="{:.3g}".format) for table in (self.table(), self.counts))
+        return "\n".join([self.headline, *self.caveats, *tables, *self.notes])
+
+
+def cross_fit(
+    fit: Fit[HawkesProblem],
+    rules: Sequence[Rule],
+    reward: Reward,
+    options: OptimizeOptions,
+    *,
+    tuned: bool,
+    against: Sequence[str],
+    draws: int,
+) -> Value:
+    """Rules that are not `tuned` are followed as written."""
+    require_count(draws, "draws", least=2)
+    for name in against:
+        require_known(name, RIVALS, "rival")
+    entrants = {"rules": options.sees} | {name: RIVALS[name] for name in against if name != "practice"}
+    halves = [fit, fit]
+    if tuned or len(entrants) > 1:
+        fold = assign_folds(fit.data.group, 2, options.seed)
+        halves = [fit.refit(fit.data.take(np.flatnonzero(fold == half))) for half in (0, 1)]
+    rewards, counts, sizes = [], [], []
+    for half, (teacher, judge) in enumerate([halves, halves[::-1]][: 1 + (halves[0] is not fit)]):
+        seed, data = options.seed + half, judge.data.sample(MOST_SUBJECTS, options.seed)
+        arena = Arena(judge, data, reward, draws, seed, options.coupling, options.others)
+        scores = {
+            "practice": (np.tile(arena.observed(), (draws, 1)), data.counts().mean(0)[None], np.zeros(draws, bool))
+        }
+        for name, sees in entrants.items():
+            agent: Agent = make_agent(rules, data)
+            if tuned or name != "rules":
+                agent = tune(teacher, rules, reward, replace(options, sees=str(sees), restarts=1, seed=seed)).agent
+            scores[name] = arena.outcomes(arena.replay(rules, str(sees)), agent)
+        rewards.append(_for_new_subjects(scores, data.group, seed))
+        counts.append(pd.DataFrame({name: score[1].mean(0) for name, score in scores.items()}, index=data.types))
+        sizes.append(judge.data.n_subjects / fit.data.n_subjects)
+    notes = [doubt for one in dict.fromkeys([fit, *halves]) for doubt in one.doubts()]
+    if tuned:
+        notes.append("Each half of the subjects scored rules tuned on the other half, under a fit of its own.")
+    if "ceiling" in entrants or options.sees == "state":
+        notes.append("Rules that read the hidden state are a ceiling: no one can follow them.")
+    pooled: Any = sum(size * table for size, table in zip(sizes, rewards, strict=True))
+    if lost := draws - len(pooled.dropna()):
+        notes.append(f"{lost} of {draws} draws ran away and are left out.")
+    doses: Any = sum(size * table for size, table in zip(sizes, counts, strict=True))
+    return Value(pooled.dropna(), doses.rename_axis("event"), tuple(dict.fromkeys(notes)))
+
+
+def _for_new_subjects(scores: dict[str, tuple[np.ndarray, ...]], group: np.ndarray, seed: int) -> pd.DataFrame:
+    """Mean rewards by draw, with the variation between groups of subjects added by a Bayesian bootstrap."""
+    member = np.unique(group, return_inverse=True)[1]
+    weights = np.random.default_rng([seed, 7]).exponential(size=(len(scores["rules"][0]), member.max() + 1))[:, member]
+    weights /= weights.sum(1, keepdims=True)
+    return pd.DataFrame(
+        {
+            name: np.where(lost, np.nan, reward.mean(1) + (weights - 1 / len(group)) @ reward[~lost].mean(0))
+            for name, (reward, _, lost) in scores.items()
+        }
+    ).rename_axis("draw")
