@@ -59,7 +59,9 @@ def as_one_kernel(function: Callable[..., R], *args: Any) -> R:
     # XLA aborts on such a kernel if it has an operand that it never reads: read one element of each.
     def kernel(operands: list[Any]) -> tuple[R, Any]:
         pairs = zip(operands, leaves, strict=True)
-        inputs = tree.unflatten(jnp.zeros(old.shape, old.dtype) if new is None else new for new, old in pairs)
+        inputs = jax.tree.unflatten(
+            tree, [jnp.zeros(old.shape, old.dtype) if new is None else new for new, old in pairs]
+        )
         return function(*inputs), jax.tree.map(lambda operand: operand.ravel()[0], operands)
 
     whole = set_xla_metadata(jax.jit(kernel)(operands), xla_cpu_small_call="true", inlineable="false")

@@ -81,14 +81,14 @@ def average_ratios(fit: Fit[HawkesProblem], draws: int, seed: int) -> np.ndarray
 
     def compare(worlds: Worlds) -> tuple[np.ndarray, np.ndarray]:
         given = usual.everyone(worlds)
-        ratios, ran_away = [], given.ran_away.copy()
+        ratios, ran_away = [], given.lost_draws(size)
         for name, replay in zip(data.treatments, withheld, strict=True):
             first, doses = np.full(len(given.subject), np.inf), given.kind == data.types.index(name)
             np.minimum.at(first, given.rollout[doses], given.time[doses])
             first, without = np.maximum(first, given.start), replay.everyone(worlds)
             ratios.append(_rates(given, first, size, outcomes) / _rates(without, first, size, outcomes))
-            ran_away |= without.ran_away
-        return np.stack(ratios, axis=1), ran_away.reshape(-1, size).any(1)
+            ran_away |= without.lost_draws(size)
+        return np.stack(ratios, axis=1), ran_away
 
     ratios, ran_away = map(np.concatenate, zip(*stage.each_chunk(fit.pick(draws, seed), compare), strict=True))
     return ratios[sound_draws(ran_away)[0]]

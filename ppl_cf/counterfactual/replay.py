@@ -50,7 +50,7 @@ def sound_draws(ran_away: np.ndarray) -> tuple[np.ndarray, list[str]]:
 class Worlds(NamedTuple):
     """The abducted part of some draws."""
 
-    index: np.ndarray  # [draw] the draws' numbers
+    numbers: np.ndarray  # [draw] the draws' numbers
     parameters: Parameters  # with a first axis of draws
     paths: Any  # [draw, row] states
 
@@ -82,6 +82,10 @@ class Rollouts(NamedTuple):
     def inside(self) -> np.ndarray:
         return self.time > self.start[self.rollout]
 
+    def lost_draws(self, size: int) -> np.ndarray:
+        """For each run of `size` rollouts, whether one ran away."""
+        return np.asarray(self.ran_away.reshape(-1, size).any(1))
+
     def counts(self, types: int) -> np.ndarray:
         """[rollout, type] inside the windows."""
         cells = (self.rollout * types + self.kind)[self.inside]
@@ -107,7 +111,7 @@ class Stage:
         if not factual:
             past = ~data.scored
             data = replace(data, subject=data.subject[past], time=data.time[past], kind=data.kind[past], end=data.start)
-        self.known = data
+        self.known = replace(data, end=self.until)
         self.timeline = build_timeline(data, problem.structure, problem.step, cuts=problem.cuts, until=self.until)
         self.keys = noise.subject_keys(data.ids, seed)
         self.capacity = bucket(len(self.timeline.time), least=1 << 15)
@@ -154,7 +158,7 @@ class Stage:
         """Abduct a few draws at a time, on all cores, and keep only what `work` makes of them."""
         size = int(np.clip(4e6 // len(self.timeline.time), 1, DRAWS_AT_ONCE))
         chunks = [np.arange(first, min(first + size, len(values))) for first in range(0, len(values), size)]
-        return in_parallel(lambda index: work(self.abduct([values[draw] for draw in index], index)), chunks)
+        return in_parallel(lambda index: work(self.abduct([values[draw] for draw in index.tolist()], index)), chunks)
 
     def recorded_share(self) -> np.ndarray:
         """[subject, type]: past its real end, a record is taken to be as complete as it was before.
@@ -184,9 +188,9 @@ class Replay:
         self.room = 1 << 17
         covariates = problem.covariates
         subjects, listed = len(covariates) + 1, bucket(len(plan.listed.time), least=stage.capacity)
-        rows = timeline.time, timeline.kind, timeline.switch, timeline.factual, timeline.recorded
+        columns = ("time", "kind", "switch", "factual", "recorded")
         tracks = Tracks(
-            *(padded(column, stage.capacity) for column in rows),
+            **{name: padded(getattr(timeline, name), stage.capacity) for name in columns},
             first=padded(timeline.first, subjects),
             start=padded(data.start, subjects),
             end=padded(data.end, subjects),
@@ -203,8 +207,8 @@ class Replay:
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
-        draw, subject = np.divmod(np.arange(len(worlds.index) * len(self.stage.keys)), len(self.stage.keys))
-        luck = noise.fold(self.stage.keys[subject], worlds.index[draw])
+        draw, subject = np.divmod(np.arange(len(worlds.numbers) * len(self.stage.keys)), len(self.stage.keys))
+        luck = noise.fold(self.stage.keys[subject], worlds.numbers[draw])
         return self.run(worlds, Lanes(subject, draw, luck, noise.fold(~luck, 0)), agent)
 
     @in_float64

@@ -162,7 +162,7 @@ class Rollout:
         now = self._wait(now, jnp.where(over, now.time, time), weight)
         observed = jnp.where(ends_row, tracks.kind[row], NO_EVENT).astype(jnp.int32)
         drawn = lax.cond(
-            is_new | ((observed >= 0) & (weight[observed] > 0)) | ((observed >= 0) & (observed < self.shape.pooled)),
+            is_new | ((observed >= 0) & (self._pool(weight)[self._stream_of(observed)] > 0)),
             lambda: self._thin(now, weight, real_weight, observed, stream, level / width),
             lambda: stream,  # NO_EVENT here. A branch that reads nothing makes XLA abort.
         )
@@ -199,6 +199,9 @@ class Rollout:
         pooled = self.shape.pooled
         return jnp.concatenate([rates[:pooled].sum()[None], jnp.zeros(pooled - 1), rates[pooled:]]) if pooled else rates
 
+    def _stream_of(self, kind: Any) -> Any:
+        return jnp.where(kind < self.shape.pooled, 0, kind)
+
     def _candidate(self, now: Moment, area: Any, row_end: Any, width: Any, mark: Any) -> tuple[Any, Any, Any]:
         """The first point under the ceiling before `mark`: its time, type (negative if none) and height times width.
 
@@ -228,7 +231,7 @@ class Rollout:
         real = now.real.rates(self.structure, self.parameters, now.real_state) * real_weight * self.scale
         rates = now.world.rates(self.structure, self.parameters, now.state) * weight * self.scale
         pooled = self.shape.pooled
-        kind = jnp.where(observed >= 0, jnp.where(observed < pooled, 0, observed), stream)
+        kind = jnp.where(observed >= 0, self._stream_of(observed), stream)
         below, above = self._pool(real)[kind], self._pool(rates)[kind]
         stays = noise.uniform(self._key(now, noise.HEIGHT)) * below <= above
         occurs = jnp.where(observed >= 0, stays, (below <= height) & (height < above))
@@ -248,6 +251,8 @@ class Rollout:
     def _settle(self, now: Moment) -> Moment:
         """Leave an instant: the rules answer its events, and then they take effect."""
         if now.agenda is not None:
+            last_dose = jnp.where(now.world.tied > 0, jnp.maximum(now.agenda.last_dose, now.time), now.agenda.last_dose)
+            now = now._replace(agenda=now.agenda._replace(last_dose=last_dose))
             triggered = (now.world.tied[self.agent.when] > 0).any() & (now.time > self.start)
             agenda, status = lax.cond(triggered, self._consult, lambda now: (now.agenda, now.status), now)
             now = now._replace(agenda=agenda, status=status)

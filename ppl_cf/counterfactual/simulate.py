@@ -50,7 +50,7 @@ def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measu
 
     def run(worlds: Any) -> list[Any]:
         rollouts = replay.everyone(worlds)
-        lost = rollouts.ran_away.reshape(-1, size).any(1)
+        lost = rollouts.lost_draws(size)
         return [None if lost[draw] else measure(_as_records(problem.data, rollouts, draw)) for draw in range(len(lost))]
 
     return [result for chunk in stage.each_chunk(values, run) for result in chunk]

@@ -43,9 +43,9 @@ class WhatIf:
 
         def tally(worlds: Worlds) -> np.ndarray:
             rollouts = self._replay.everyone(worlds)
-            counts[worlds.index] = rollouts.counts(counts.shape[2]).reshape(-1, *counts.shape[1:])
-            ends[worlds.index] = rollouts.end.reshape(-1, shape[1])
-            return rollouts.ran_away.reshape(-1, shape[1]).any(1)
+            counts[worlds.numbers] = rollouts.counts(counts.shape[2]).reshape(-1, *counts.shape[1:])
+            ends[worlds.numbers] = rollouts.end.reshape(-1, shape[1])
+            return rollouts.lost_draws(shape[1])
 
         self._kept, self._runaways = sound_draws(np.concatenate(self._replay.stage.each_chunk(self._values, tally)))
         kept = slice(None) if self._kept.all() else self._kept
@@ -69,7 +69,7 @@ class WhatIf:
 
         def tabulate(worlds: Worlds) -> pd.DataFrame:
             rollouts = replay.everyone(worlds)
-            table, draw = rollouts.table(data), worlds.index[rollouts.rollout // data.n_subjects]
+            table, draw = rollouts.table(data), worlds.numbers[rollouts.rollout // data.n_subjects]
             table.insert(1, "draw", draw)
             return table[self._kept[draw]]
 

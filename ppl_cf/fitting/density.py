@@ -29,7 +29,7 @@ def _shapes(priors: Priors) -> dict[str, tuple[int, ...]]:
 
 
 def _constrain(priors: Priors, point: Any) -> tuple[dict[str, Any], Any]:
-    values, log_jacobian, used = {}, 0.0, 0
+    values, log_jacobian, used = {}, jnp.zeros(()), 0
     for name, shape in _shapes(priors).items():
         free = point[used : used + int(np.prod(shape))].reshape(shape)
         transform = biject_to(priors[name].support)

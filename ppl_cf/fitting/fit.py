@@ -51,7 +51,7 @@ class FitOptions:
         for name in ("starts", "max_steps", "chains", "draws", "warmup"):
             if getattr(self, name) is not None:
                 require_count(getattr(self, name), name)
-        require_within("draws", np.prod(self.shape), "Ask for fewer `draws` or `chains`.")
+        require_within("draws", self.shape[0] * self.shape[1], "Ask for fewer `draws` or `chains`.")
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -90,7 +90,7 @@ def row_terms(structure: Structure, parameters: Parameters, rows: Rows, covariat
         ratio = jnp.exp(-decay[:, None] * width * NODE_GAP)
         shares = [WEIGHTS[0], WEIGHTS[1] * ratio, WEIGHTS[2] * ratio**2]
         unit = integral / sum(shares)
-        averaged = sum(
+        averaged: Any = sum(
             (linear[:, modulated] @ jnp.concatenate([width * weight, unit * share])) * jnp.exp(effect @ exposure(node))
             for node, weight, share in zip(NODES, WEIGHTS, shares, strict=True)
         )

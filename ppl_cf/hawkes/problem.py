@@ -144,7 +144,10 @@ class HawkesProblem:
 
     def permute(self, values: Values, order: np.ndarray) -> Values:
         moves = self.structure.moves
-        index = {"state": order, "move": [moves.index((order[origin], order[goal])) for origin, goal in moves]}
+        index: dict[str, Any] = {
+            "state": order,
+            "move": [moves.index((order[origin], order[goal])) for origin, goal in moves],
+        }
         return {name: value[index.get(self.sites[name].dims[0], slice(None))] for name, value in values.items()}
 
     def refined(self, values: Values) -> HawkesProblem | None:

@@ -78,7 +78,10 @@ def choose_structure(
     treatment, terminal = data.is_any(data.treatments), data.is_any(data.terminal)
     links = _links(settings, data)
     links[terminal] = links[:, ~modelled] = "nothing"
-    excite, modulate = (tuple(map(tuple, np.argwhere(links == link).tolist())) for link in ("excite", "modulate"))
+    excite, modulate = (
+        tuple((source, target) for source, target in np.argwhere(links == link).tolist())
+        for link in ("excite", "modulate")
+    )
     move = settings.effects == "signed" if settings.treatments_move_state is None else settings.treatments_move_state
     chain = settings.switching == "time" and int(settings.states) > 1
     movers = np.flatnonzero(treatment & move & chain).tolist()

@@ -49,7 +49,7 @@ def build_timeline(
     marks = [(everyone, data.start), (everyone, data.end), (everyone, until)]
     marks += [_within(data.start, until, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
     changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
-    lags = step / 2 ** np.arange(1, cuts + 1)
+    lags = step / 2 ** (np.arange(1, cuts * pieces + 1) / pieces)
     marks += [_within(data.start, data.end, data.subject[changes], data.time[changes] + lag) for lag in lags]
     subject = np.concatenate([data.subject, *(owner for owner, _ in marks)]).astype(np.int32)
     time = np.concatenate([data.time, *(moment for _, moment in marks)])

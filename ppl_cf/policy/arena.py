@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppl_cf.compute import in_parallel
-from ppl_cf.counterfactual import noise
 from ppl_cf.counterfactual.kernel import Lanes
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Replay, Rollouts, Stage, sound_draws
@@ -52,12 +51,12 @@ class Arena:
         """
         worlds = self.pool[rng.integers(len(self.pool))]
         shared, size = (groups * rollouts, 1) if plain else (groups, rollouts)
-        subject, draw = rng.integers(self.data.n_subjects, size=shared), rng.integers(len(worlds.index), size=shared)
+        subject, draw = rng.integers(self.data.n_subjects, size=shared), rng.integers(len(worlds.numbers), size=shared)
         luck, whim = (rng.integers(2**64, size=count, dtype=np.uint64) for count in (shared, groups * rollouts))
-        lanes = Lanes(*(np.repeat(column, size) for column in (subject, draw, luck)), noise.fold(whim, 0))
+        lanes = Lanes(subject.repeat(size), draw.repeat(size), luck.repeat(size), whim)
         result = replay.run(worlds, lanes, agent)
         # A rare runaway is no guide to a rule. The value that is reported counts and declares them.
-        sound = ~result.ran_away.reshape(groups, rollouts).any(1)
+        sound = ~result.lost_draws(rollouts)
         reward = self.reward.score(result, self.data).reshape(groups, rollouts)[sound]
         advantage = reward if plain else (reward - reward.mean(1, keepdims=True)) * rollouts / (rollouts - 1)
         by_logits, by_position = (
@@ -70,9 +69,9 @@ class Arena:
         """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""
 
         def measure(worlds: Any) -> tuple[np.ndarray, ...]:
-            result, shape = replay.everyone(worlds, agent), (len(worlds.index), self.data.n_subjects)
+            result, shape = replay.everyone(worlds, agent), (len(worlds.numbers), self.data.n_subjects)
             counts = result.counts(len(self.data.types)).reshape(*shape, -1).mean(1)
-            return self.reward.score(result, self.data).reshape(shape), counts, result.ran_away.reshape(shape).any(1)
+            return self.reward.score(result, self.data).reshape(shape), counts, result.lost_draws(shape[1])
 
         reward, counts, ran_away = map(np.concatenate, zip(*in_parallel(measure, self.pool), strict=True))
         sound_draws(ran_away)

@@ -104,7 +104,7 @@ def cross_fit(
     return Value(pooled.dropna(), doses.rename_axis("event"), tuple(dict.fromkeys(notes)))
 
 
-def _for_new_subjects(scores: dict[str, tuple[np.ndarray, ...]], group: np.ndarray, seed: int) -> pd.DataFrame:
+def _for_new_subjects(scores: dict[str, Any], group: np.ndarray, seed: int) -> pd.DataFrame:
     """Mean rewards by draw, with the variation between groups of subjects added by a Bayesian bootstrap."""
     member = np.unique(group, return_inverse=True)[1]
     weights = np.random.default_rng([seed, 7]).exponential(size=(len(scores["rules"][0]), member.max() + 1))[:, member]

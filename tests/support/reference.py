@@ -1,0 +1,74 @@
+"""The likelihood the slow and obvious way: every state path enumerated, every integral taken numerically."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.integrate import quad
+
+
+def subject_likelihood(fit, position):
+    """The likelihood, and each spell's posterior over states."""
+    data, problem = fit.data, fit.problem
+    p = problem.parameters(fit.estimate.values)
+    mine = data.subject == position
+    events = list(zip(data.time[mine].tolist(), data.kind[mine].tolist(), strict=True))
+    gaps = [(kind, a, b) for subject, kind, a, b in zip(*data.gaps, strict=True) if subject == position]
+    start, end = data.start[position], data.end[position]
+    stop_of = {data.types.index(a): data.types.index(b) for a, b in data.infusions.items()}
+    start_of = {b: a for a, b in stop_of.items()}
+    w = (data.covariates[position] - data.covariates.mean(0)) / data.covariates.std(0)
+    types, states = range(len(data.types)), range(problem.components)
+
+    def last(kind, t):
+        return max((s for s, k in events if k == kind and s < t), default=-math.inf)
+
+    def running(kind, t):
+        return kind in stop_of and last(kind, t) > last(stop_of[kind], t)
+
+    def exposure(kind, t):
+        latest = last(stop_of.get(kind, kind), t)
+        return 1.0 if running(kind, t) else 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - latest))
+
+    def rate(m, k, t):
+        if running(m, t) or (m in start_of and not running(start_of[m], t)):
+            return 0.0
+        if any(kind == m and a < t <= b for kind, a, b in gaps):
+            return 0.0
+        excited = sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (t - s)) for s, n in events if s < t)
+        pull = sum(p.effect[k, m, a] * exposure(a, t) for a in types if p.effect[k, m, a])
+        return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w)
+
+    switching = problem.structure.switching
+    inner = {"time": np.arange(start, end - 1e-9, problem.step)[1:], "event": [t for t, _ in events], "subject": []}
+    edges = sorted({start, end, *(t for t in inner[switching] if start < t < end)})
+    jumps = {t for t, _ in events} | {t for _, a, b in gaps for t in (a, b)}
+
+    def emission(k, a, b):
+        cuts = sorted({a, b, *(t for t in jumps if a < t < b)})
+        area = sum(
+            quad(lambda t: sum(rate(m, k, t) for m in types), u, v, epsabs=1e-11)[0]
+            for u, v in itertools.pairwise(cuts)
+        )
+        return math.exp(-area) * math.prod(rate(m, k, t) for t, m in events if a < t <= b)
+
+    def transition(i, j, t):
+        if switching == "event":
+            return p.initial[j]
+        now = math.nextafter(t, math.inf)
+        rates = [p.switch[i, g] * math.exp(sum(p.shift[i, g, a] * exposure(a, now) for a in types)) for g in states]
+        stay = math.exp(-problem.step * sum(rates))
+        return stay if i == j else (1 - stay) * rates[j] / sum(rates)
+
+    emissions = [[emission(k, a, b) for k in states] for a, b in itertools.pairwise(edges)]
+    moves = [[[transition(i, j, t) for j in states] for i in states] for t in edges[1:-1]]
+    paths = {}
+    for path in itertools.product(states, repeat=len(emissions)):
+        weight = p.initial[path[0]] * math.prod(row[k] for row, k in zip(emissions, path, strict=True))
+        paths[path] = weight * math.prod(move[i][j] for move, i, j in zip(moves, path, path[1:], strict=False))
+    total = sum(paths.values())
+    return total, {path: weight / total for path, weight in paths.items()}
+
+
+def log_likelihood(fit):
+    return sum(math.log(subject_likelihood(fit, position)[0]) for position in range(fit.data.n_subjects))
