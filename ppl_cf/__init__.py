@@ -19,6 +19,7 @@ _HOMES = {
     "gp.settings": ("Actions", "Box", "ShortLong", "Splines"),
     "gp.simulate": ("simulate_traces",),
     "policy.rewards": ("Custom", "EventCount", "GoodShare", "SquaredLoss", "SurvivalTime"),
+    "storage.saving": ("load",),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

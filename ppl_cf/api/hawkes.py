@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpyro.distributions import Distribution
 
-from ppl_cf.api.base import numpyro_model, options_from
+from ppl_cf.api.base import UserModel, numpyro_model, options_from
 from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.data.events import read_events
 from ppl_cf.data.records import EventData
@@ -23,7 +23,7 @@ from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.settings import HawkesSettings
 
 
-class Hawkes(HawkesSettings):
+class Hawkes(HawkesSettings, UserModel):
     """A multivariate Hawkes process whose parameters depend on a hidden state. Printing it lists its priors.
 
         rate_m(t | k) = (baseline[k, m] + sum_n beta[k, m, n] x_n(t)) exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w)

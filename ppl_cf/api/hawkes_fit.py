@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.api.base import UserFit, options_from
-from ppl_cf.api.results import Counterfactual, Policy
+from ppl_cf.api.results import Counterfactual, Policy, PolicyValue
 from ppl_cf.counterfactual.effects import effects_table
 from ppl_cf.counterfactual.rules import NOTHING, make_agent
 from ppl_cf.counterfactual.simulate import simulate
@@ -25,6 +25,7 @@ from ppl_cf.policy.optimise import OptimizeOptions, as_rules, tune
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.rewards import checked_reward
 from ppl_cf.policy.value import Value, cross_fit
+from ppl_cf.report.event_family import EventFamily
 from ppl_cf.report.wording import as_text
 
 if TYPE_CHECKING:
@@ -133,7 +134,11 @@ class HawkesFit(UserFit[HawkesProblem]):
         value = cross_fit(
             self, listed, reward, chosen, tuned=tuned, against=np.atleast_1d(against).tolist(), draws=draws
         )
-        return replace(value, caveats=self._caveats(listed))
+        return PolicyValue(**vars(replace(value, caveats=self._caveats(listed))))
+
+    @cached_property
+    def family(self) -> EventFamily:
+        return EventFamily(self)
 
     def model_findings(self) -> list[Finding]:
         found = [*event_checks.state_findings(self), event_checks.identifiability(self), event_checks.stability(self)]

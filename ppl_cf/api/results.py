@@ -13,8 +13,11 @@ from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.errors import FitWarning, InputError
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
+from ppl_cf.storage.atomic import FilePath
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from ppl_cf.api.hawkes_fit import HawkesFit
 
 
@@ -34,10 +37,36 @@ class Counterfactual(WhatIf):
             warnings.warn(self.verdict.headline, FitWarning, stacklevel=3)
         return super()._shown(table)
 
+    def plot(self, subject: Any = None, draws: int = 5) -> Figure:
+        """One subject's states and events, above the first `draws` replays. By default a typical touched subject."""
+        from ppl_cf.report.whatif_plots import plot_timeline
+
+        return plot_timeline(self, subject, draws)
+
+    def plot_incidence(self, among: Any = "all") -> Figure:
+        """The table of `incidence`: each terminal event's risk over time in both worlds, and the difference."""
+        from ppl_cf.report.whatif_plots import plot_incidence
+
+        return plot_incidence(self, among)
+
+    def _repr_html_(self) -> str:
+        from ppl_cf.report.notebook import whatif_html
+
+        return whatif_html(self)
+
     def __repr__(self) -> str:
         from ppl_cf.report.wording import describe_whatif
 
         return describe_whatif(self)
+
+
+class PolicyValue(Value):
+    """What rules are worth, against observed practice and other rivals."""
+
+    def _repr_html_(self) -> str:
+        from ppl_cf.report.notebook import value_html
+
+        return value_html(self)
 
 
 class Policy(TunedRules):
@@ -50,3 +79,20 @@ class Policy(TunedRules):
         if self.fit is None:
             raise InputError("A loaded policy has no records to be scored on. Use `fit.evaluate(policy)`.")
         return self.fit.evaluate(self, **keywords)
+
+    def plot(self) -> Figure:
+        """The table of `progress`: the reward and the gradient's signal to noise, step by step."""
+        from ppl_cf.report.policy_plot import plot_progress
+
+        return plot_progress(self)
+
+    def save(self, path: FilePath) -> None:
+        """Write the policy for `cf.load`. The file holds no one's records, and no reward function."""
+        from ppl_cf.storage.saving import save_policy
+
+        save_policy(self, path)
+
+    def _repr_html_(self) -> str:
+        from ppl_cf.report.notebook import policy_html
+
+        return policy_html(self)

@@ -12,32 +12,38 @@ from ppl_cf.fitting.problem import Values
 if TYPE_CHECKING:
     from ppl_cf.fitting.fit import Draws, Fit
 
+LEAD = ("chain", "draw")
+
 
 def labelled(values: Values, dims: dict[str, list[str]], coords: dict[str, Any], lead: tuple[str, ...]) -> xr.Dataset:
     dataset = xr.Dataset({name: ((*lead, *dims.get(name, ())), value) for name, value in values.items()})
     return dataset.assign_coords({dim: coords.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()})
 
 
+def draw_groups(fit: Fit[Any]) -> dict[str, xr.Dataset]:
+    """The groups that need no computing. Given parameters have no log likelihoods."""
+    problem, draws = fit.problem, fit.draws
+    dims = {name: list(site.dims) for name, site in problem.sites.items()} | {"records": ["subject"]}
+    coords = problem.coords | {"subject": fit.data.ids.tolist()}
+    groups = {"posterior": draws.posterior}
+    if fit.options.method != "given":
+        groups |= {"sample_stats": draws.stats, "log_likelihood": {"records": draws.by_subject}}
+    if fit.options.robust:
+        groups["robust_posterior"] = draws.used
+    return {group: labelled(values, dims, coords, LEAD) for group, values in groups.items()}
+
+
 def to_datatree(fit: Fit[Any]) -> xr.DataTree:
     from ppl_cf.fitting.fit import stack_values
 
-    problem, draws = fit.problem, fit.draws
-    observed, observed_dims, observed_coords = problem.observed
-    dims = {name: list(site.dims) for name, site in problem.sites.items()} | {"records": ["subject"]}
-    coords = problem.coords | observed_coords | {"subject": fit.data.ids.tolist()}
-    shape = draws.by_subject.shape[:2]
-    rows = [{name: value[index] for name, value in draws.posterior.items()} for index in np.ndindex(shape)]
-    lead = ("chain", "draw")
+    observed, dims, coords = fit.problem.observed
+    shape = fit.draws.by_subject.shape[:2]
+    rows = [{name: value[index] for name, value in fit.draws.posterior.items()} for index in np.ndindex(shape)]
     groups = {
-        "posterior": labelled(draws.posterior, dims, coords, lead),
-        "sample_stats": labelled(draws.stats, {}, coords, lead),
-        "log_likelihood": labelled({"records": draws.by_subject}, dims, coords, lead),
-        "log_prior": labelled(stack_values([fit.density.log_priors(row) for row in rows], shape), {}, coords, lead),
-        "observed_data": labelled(observed, observed_dims, coords, ()),
+        "log_prior": labelled(stack_values([fit.density.log_priors(row) for row in rows], shape), {}, {}, LEAD),
+        "observed_data": labelled(observed, dims, coords | {"subject": fit.data.ids.tolist()}, ()),
     }
-    if fit.options.robust:
-        groups["robust_posterior"] = labelled(draws.used, dims, coords, lead)
-    return xr.DataTree.from_dict(groups)
+    return xr.DataTree.from_dict(draw_groups(fit) | groups)
 
 
 def mixing(draws: Draws) -> tuple[float, float, int]:

@@ -1,8 +1,10 @@
-"""Results in plain sentences, shared by the terminal, notebooks and the report."""
+"""Results in plain sentences, shared by the terminal, notebooks, plots and the report."""
 
 from __future__ import annotations
 
+import math
 import warnings
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -10,45 +12,130 @@ import pandas as pd
 from ppl_cf.errors import FitWarning
 
 
+def number(value: float, sign: str = "") -> str:
+    """Three significant digits, without an exponent for any size that a record is likely to hold."""
+    if 999.5 <= abs(value) < 1e12:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}.3g}" if value else "0"
+
+
+def listed(names: Iterable[Any]) -> str:
+    *most, last = map(str, names)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def unit_of(data: Any) -> str:
+    return data.unit or "time units"
+
+
 def as_text(table: pd.DataFrame, *, index: bool = True) -> str:
-    return table.drop(columns="warning", errors="ignore").to_string(index=index, float_format="{:.3g}".format)
+    return table.drop(columns="warning", errors="ignore").to_string(index=index, float_format=number)
 
 
-def quietly(table_of: Any, among: Any) -> pd.DataFrame:
-    """A what-if's table, for a reader who is shown the verdict anyway."""
+def quietly(table_of: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
+    """A table without its warnings, for a reader who is shown the verdict anyway."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)
-        return table_of(among)
+        return table_of(*arguments)
+
+
+def reservations(whatif: Any) -> list[str]:
+    """What must go with a what-if's numbers wherever they are shown."""
+    verdict = whatif.verdict
+    return [*whatif.fit.doubts(), *([verdict.headline] if verdict.reasons or verdict.thin else [])]
+
+
+def group_of(whatif: Any, among: Any) -> str:
+    """Such as "the 12 treated subjects"."""
+    count, kind = len(whatif.members(among)), among if isinstance(among, str) else "chosen"
+    if count == 1:
+        return "one subject"
+    return f"all {count:,} subjects" if kind == "all" else f"the {count:,} {kind} subjects"
 
 
 def whom(whatif: Any, among: Any = "all") -> str:
-    facts, unit = quietly(whatif.summary, among).attrs, whatif.data.unit or "time units"
-    group = "all" if facts["among"] == "all" else "the"
-    kind = "" if facts["among"] == "all" else f" {facts['among']}"
+    facts = quietly(whatif.summary, among).attrs
+    text = f"Means over {group_of(whatif, among)}, of whom the change touched {facts['touched']:,}."
+    if not whatif.data.terminal:
+        return text
     return (
-        f"Means over {group} {facts['subjects']:,}{kind} subjects, of whom the change touched {facts['touched']:,}. "
-        f"Time at risk was {facts['time_at_risk']:.3g} {unit} each, and would have been "
-        f"{facts['counterfactual_time_at_risk']:.3g}."
+        f"{text} Time at risk was {number(facts['time_at_risk'])} {unit_of(whatif.data)} each, and would have been "
+        f"{number(facts['counterfactual_time_at_risk'])}."
     )
+
+
+def changes(whatif: Any, among: Any = "all") -> dict[str, str]:
+    """A sentence for each outcome and terminal event, whatever the verdict."""
+    data, sentences = whatif.data, {}
+    for name, row in quietly(whatif.summary, among).loc[list(data.outcomes)].iterrows():
+        counts = f"{number(row['counterfactual'])} per subject instead of {number(row['observed'])}"
+        sentences[name] = f"{name}: {counts}, {change(row)}"
+    for name, row in quietly(whatif.risks, among).iterrows() if data.terminal else ():
+        risks = f"a risk of {row['counterfactual']:.1%} instead of {row['observed']:.1%}"
+        points = change(row[["difference", "lower", "upper"]] * 100, " points")
+        sentences[name] = f"{name}: {risks} by {number(data.horizon)} {unit_of(data)}, {points}"
+    return sentences
 
 
 def answers(whatif: Any, among: Any = "all") -> list[str]:
     """One sentence for each outcome that the records can speak to."""
-    verdict, data, sentences = whatif.verdict, whatif.data, []
-    if not verdict.answerable:
-        return []
-    for name, row in quietly(whatif.summary, among).loc[list(data.outcomes)].iterrows():
-        text = f"{name}: {row['counterfactual']:.3g} per subject instead of {row['observed']:.3g}, a change of {_range(row)}."
-        sentences += [text] * (name not in verdict.thin)
-    for name, row in quietly(whatif.risks, among).iterrows() if data.terminal else ():
-        points = _range(row[["difference", "lower", "upper"]] * 100, " points")
-        text = f"{name}: a risk of {row['counterfactual']:.1%} instead of {row['observed']:.1%}, a change of {points}."
-        sentences += [text] * (name not in verdict.thin)
+    verdict = whatif.verdict
+    return [text for name, text in changes(whatif, among).items() if verdict.answerable and name not in verdict.thin]
+
+
+def change(row: Any, unit: str = "") -> str:
+    """The end of a sentence, from a row with a difference and its bounds."""
+    difference, lower, upper = (number(row[column], "+") for column in ("difference", "lower", "upper"))
+    return f"a change of {difference}{unit} {interval(lower, upper)}.{_either_way(row['lower'], row['upper'], 0)}"
+
+
+def interval(lower: str, upper: str) -> str:
+    return f"(90% interval {lower} to {upper})"
+
+
+def _either_way(lower: float, upper: float, none: float) -> str:
+    return " That could go either way." if lower < none < upper else ""
+
+
+def average_effect(row: Any) -> str:
+    """From a row of a Hawkes fit's effects."""
+    ratio, lower, upper = row[["average_ratio", "average_lower", "average_upper"]]
+    bounds = interval(f"{lower:.2f}", f"{upper:.2f}")
+    return f"{row['outcome']}: {ratio:.2f} times the rate without it {bounds}.{_either_way(lower, upper, 1)}"
+
+
+def dose_effect(row: Any, states: int) -> str:
+    where = f" in state {row['state']}" if states > 1 else ""
+    bounds = interval(f"{row['lower']:.2f}", f"{row['upper']:.2f}")
+    text = f"{row['outcome']}{where}: {row['rate_ratio']:.2f} times the rate, just after a dose {bounds}."
+    return text + _either_way(row["lower"], row["upper"], 1)
+
+
+def response(row: Any, unit: str, *, is_box: bool) -> str:
+    """From a row of a GP fit's effects."""
+    when = f"{'For ' if is_box else ''}{number(row['after'])} {unit} after a dose"
+    when = "From the first dose on" if row["after"] == math.inf else when
+    where = "" if row["class"] == "all" else f", in class {row['class']},"
+    if "ratio" not in row:
+        return f"{when}{where} the value shows {change(row.rename({'effect': 'difference'}))}"
+    bounds = interval(number(row["lower"]), number(row["upper"]))
+    text = f"{when}{where} the value is {number(row['ratio'])} times what it would have been {bounds}."
+    return text + _either_way(row["lower"], row["upper"], 1)
+
+
+def advice(policy: Any) -> list[str]:
+    """One sentence for each rule and state."""
+    table, sentences = policy.bare_table(), []
+    # Two rules may share a trigger, so a rule's rows end where their probabilities have summed to 1.
+    turn = (table["probability"].cumsum() - table["probability"] / 2 + 1e-9).astype(int)
+    for _, options in table[table["probability"] >= 0.05].groupby(turn):
+        first, parts = options.iloc[0], []
+        for one in options.sort_values("probability", ascending=False).itertuples():
+            wait = f" after {number(one.delay)} {unit_of(policy.problem.data)}" if one.delay else ""
+            parts.append(f"{one.treatment}{wait} ({one.probability:.0%} of the time)")
+        where = "" if first["state"] == "any" or policy.problem.components == 1 else f", in state {first['state']}"
+        sentences.append(f"After {first['when']}{where}: give {', or '.join(parts)}.")
     return sentences
-
-
-def _range(row: Any, unit: str = "") -> str:
-    return f"{row['difference']:+.3g}{unit} (90% interval {row['lower']:+.3g} to {row['upper']:+.3g})"
 
 
 def describe_whatif(whatif: Any, among: Any = "all", name: str | None = None) -> str:

@@ -1,0 +1,60 @@
+"""What all plots share: a figure outside pyplot, colours, and labels that stay text."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+FACT, CHANGE, NEW, MUTED = "#222222", "#0072b2", "#d55e00", "#8a8f98"
+STATE_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#f0e442", "#999999")
+
+
+class NotebookFigure(Figure):
+    """A notebook shows a plain Figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return NotebookFigure(figsize=(width, height), layout="constrained")
+
+
+def literal(label: Any, width: int | None = None) -> str:
+    """Text that matplotlib neither reads as mathematics nor drops from a legend, wrapped at `width` characters."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(label))
+    text = (textwrap.fill(text, width) if width else text).replace("$", r"\$")
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
+
+
+def state_colour(state: int) -> str:
+    return STATE_COLOURS[state % len(STATE_COLOURS)]
+
+
+def time_label(unit: str | None, what: str = "time") -> str:
+    return literal(f"{what} ({unit})" if unit else what)
+
+
+def tidy(axes: Axes, title: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_title(literal(title, 45), loc="left", fontsize="medium")
+
+
+def finish(figure: Figure, title: str, legend: Mapping[str, Any], notes: Iterable[str]) -> Figure:
+    """The notes carry any doubts, so that a plot that is passed on alone still shows them."""
+    width = figure.get_figwidth()
+    figure.suptitle(literal(title, int(9 * width)), x=0.01, ha="left", fontweight="bold")
+    if legend:
+        labels = [literal(label, 22) for label in legend]
+        figure.legend(legend.values(), labels, loc="outside right center", frameon=False, fontsize="small")
+    footnote = literal(" ".join(notes), int(15 * width))
+    figure.supxlabel(footnote, x=0.01, ha="left", fontsize="small", color="#555555")
+    figure.set_figheight(figure.get_figheight() + 0.15 * footnote.count("\n"))
+    return figure

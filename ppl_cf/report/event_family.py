@@ -1,0 +1,168 @@
+"""The parts of a report that belong to a Hawkes fit."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.counterfactual.whatif import WhatIf
+from ppl_cf.diagnostics.verdict import Verdict
+from ppl_cf.report import cards, wording
+from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
+from ppl_cf.report.family import Question
+from ppl_cf.report.wording import number, unit_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ppl_cf.api.hawkes_fit import HawkesFit
+
+SWITCHING = {
+    "time": "A subject moves between them as time passes.",
+    "event": "A subject's state is drawn afresh after every event.",
+    "subject": "A subject stays in one of them throughout.",
+}
+
+
+class EventFamily:
+    whatif_type: type = WhatIf
+
+    def __init__(self, fit: HawkesFit) -> None:
+        self.fit, self.records, self.structure = fit, fit.data, fit.problem.structure
+
+    def size(self) -> str:
+        return f"{self.records.n_subjects:,} subjects and {self.records.scored.sum():,} events"
+
+    def assumptions(self) -> list[str]:
+        data = self.records
+        held = ["their earlier events", *(["a hidden state"] * (self.structure.states > 1)), *data.covariate_names]
+        found = [
+            f"Nothing is missing from why subjects were treated. The model allows for {wording.listed(held)}. If "
+            "clinicians also acted on something else that foretells outcomes, the answers are biased, and no check "
+            "can rule that out.",
+            "Similar subjects were treated both ways. Where nobody was, the answer is an extrapolation.",
+            "A treatment is the same thing each time it is given: its dose is not modelled. One subject's treatment "
+            "does not affect another.",
+            "The model has the right form. An effect is largest just after a dose and then fades"
+            + (", and doses do not add up." if self.structure.modulate else "."),
+            "Events were recorded when they happened, and when recording stopped says nothing more about a subject.",
+        ]
+        if self.fit.problem.settings.effects == "additive":
+            found.append("Treatments can only add events. This model cannot find that one prevents anything.")
+        if data.terminal:
+            found.append(
+                f"A record ends at {' or '.join(data.terminal)}. A shorter record has fewer events of every kind, so "
+                "read counts together with risks."
+            )
+        return found
+
+    def data(self) -> list[Block]:
+        data = self.records
+        lengths = data.end - data.start
+        text = (
+            f"{self.size()}. The median record lasts {number(np.median(lengths))} {unit_of(data)} "
+            f"(from {number(lengths.min())} to {number(lengths.max())})."
+        )
+        if data.horizon is not None:
+            text += f" Follow-up ends {number(data.horizon)} {unit_of(data)} after each start."
+        if len(data.gaps.subject):
+            text += f" {len(np.unique(data.gaps.subject)):,} subjects have spells in which something was not recorded."
+        counts = data.summary().rename(columns={"history": "before the start"})
+        return [Text(text), own_table(counts), Bullets(data.notes)]
+
+    def hidden(self) -> Part:
+        fit, states = self.fit, self.structure.states
+        text = (
+            f"The model sorts time into {states} hidden states, numbered from the lowest rate of outcomes to the "
+            f"highest. {SWITCHING[self.structure.switching]} They are patterns in the records, not diagnoses."
+        )
+        if fit.options.method == "given":
+            text = f"The model has {states} hidden states. {SWITCHING[self.structure.switching]}"
+        blocks: list[Block] = [Text(text if states > 1 else "The model has one state, so nothing in it is hidden.")]
+        blocks.append(table(self._state_profile(), "What the records show in each state, as treated."))
+        if fit.state_choice is not None:
+            caption = "The fewest states were chosen that predict new subjects within two standard errors of the best."
+            blocks.append(Fold("How the number of states was chosen", [own_table(fit.state_choice, caption)]))
+        return Part("The states", blocks)
+
+    def _state_profile(self) -> pd.DataFrame:
+        data, timeline = self.records, self.fit.problem.timeline
+        weights = self.fit.problem.read(self.fit.centre).responsibility * timeline.inside[:, None]
+        time = timeline.width @ weights
+        per = 10.0 ** np.ceil(np.log10((data.end - data.start).mean()))
+        rows = {"share of time (%)": 100 * time / time.sum()}
+        for kind, name in enumerate(data.outcomes + data.terminal + data.treatments):
+            watched = (timeline.width * timeline.recorded[:, kind]) @ weights
+            rate = weights[timeline.kind == kind].sum(0) / np.where(watched > 0, watched, np.nan)
+            rows[f"{name} per {number(per)} {unit_of(data)}"] = per * rate
+        return pd.DataFrame(rows).T.add_prefix("state ")
+
+    @cached_property
+    def _verdicts(self) -> dict[str, Verdict]:
+        data = self.records
+        return {name: self.fit.verdict([data.types.index(name)], extends=False) for name in data.treatments}
+
+    def effect_cards(self, effects: pd.DataFrame) -> list[Card]:
+        found = []
+        for name, own in effects.groupby("treatment", sort=False):
+            if "average_ratio" in own:
+                rows = own.drop_duplicates("outcome").iterrows()
+                sentences = [(row["outcome"], wording.average_effect(row)) for _, row in rows]
+                context = [Text("As it was used here, from a subject's first dose on.", "aside")]
+            else:
+                states, context = self.structure.states, []
+                sentences = [(row["outcome"], wording.dose_effect(row, states)) for _, row in own.iterrows()]
+            found.append(cards.judged(f"What does {name} do?", self._verdicts[name], sentences, context))
+        return found
+
+    def effect_figure(self, effects: pd.DataFrame) -> Figure:
+        from ppl_cf.report.effect_plot import plot_event_effects
+
+        everything = self.records.outcomes + self.records.terminal
+        unanswerable = {name: one.thin if one.answerable else everything for name, one in self._verdicts.items()}
+        return plot_event_effects(effects, unanswerable, self.fit.doubts())
+
+    def effect_details(self, effects: pd.DataFrame) -> list[Block]:
+        caption = (
+            f"The rate ratio holds just after a dose, and fades with the half life (in {unit_of(self.records)}). The "
+            "average ratio is over all states. The leave state ratio is for the rate of leaving that state."
+        )
+        marked = effects.assign(answerable=["no" if self._doubted(row) else "yes" for row in effects.itertuples()])
+        evidence = [cards.verdict_table(one) for one in self._verdicts.values() if one.findings]
+        folds: list[Block] = [Fold("Every effect in figures", [own_table(marked, caption)])]
+        return folds + [Fold("What the records hold on each treatment", evidence)] * bool(evidence)
+
+    def _doubted(self, row: Any) -> bool:
+        verdict = self._verdicts[row.treatment]
+        return not verdict.answerable or row.outcome in verdict.thin
+
+    def whatif_card(self, question: Question) -> Card:
+        return cards.whatif_card(question.whatif, question.among, question.name)
+
+    def whatif_details(self, question: Question) -> Card:
+        from ppl_cf.report.whatif_plots import plot_incidence, plot_timeline, typical_subject
+
+        name, whatif, among = question
+        numbers = cards.whatif_tables(whatif, among)
+        if whatif.data.terminal:
+            numbers.append(picture(plot_incidence(whatif, among)))
+        # The page is for handing over, so it does not say who the subject is.
+        numbers.append(picture(plot_timeline(whatif, typical_subject(whatif, among), 5, "A typical subject")))
+        verdict = whatif.verdict
+        tone = "fail" if verdict.reasons else "warn" if verdict.thin else "aside"
+        blocks: list[Block] = [Text(f"We {whatif.plan.label}. {wording.whom(whatif, among)}")] * verdict.answerable
+        if verdict.findings:
+            evidence = cards.verdict_table(verdict)
+            blocks += [
+                Text(verdict.headline, tone),
+                Fold("The evidence", [evidence]) if verdict.answerable else evidence,
+            ]
+        blocks += numbers if verdict.answerable else [cards.unsupported(numbers)]
+        return Card(cards.whatif_title(whatif.plan.label, name), blocks, "plain")
+
+    def whatif_settings(self, question: Question) -> str:
+        whatif = question.whatif
+        return f"seed={whatif.seed}, draws={len(whatif.counts)}, coupling={whatif.coupling}, others={whatif.others}"

@@ -1,0 +1,182 @@
+"""The report: one self-contained page, with the answer first."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from ppl_cf.errors import InputError
+from ppl_cf.policy.policy import TunedRules
+from ppl_cf.policy.value import Value
+from ppl_cf.priors import describe_prior
+from ppl_cf.report import cards
+from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, render, table
+from ppl_cf.report.family import Family, Question
+from ppl_cf.report.wording import listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ppl_cf.api.base import UserFit
+
+__all__ = ["Question", "Section", "build_page"]
+
+PACKAGES = ("ppl-cf", "jax", "numpyro", "numpy", "pandas", "arviz-stats", "arviz-plots")
+GIVEN = "These parameters were given, not fitted. Nothing here is evidence, and intervals hold only chance."
+
+
+class Section(NamedTuple):
+    """A part of your own. `tables` and `figures` are lists, or dicts by caption."""
+
+    title: str
+    paragraphs: Sequence[str] | str = ()
+    tables: Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame] = ()
+    figures: Sequence[Figure] | Mapping[str, Figure] = ()
+
+
+def build_page(
+    fit: UserFit[Any],
+    title: str | None,
+    whatifs: Any,
+    policy: TunedRules | None,
+    value: Value | None,
+    effects: pd.DataFrame | None,
+    sections: Sequence[Section],
+) -> str:
+    family = fit.family
+    questions = _questions(whatifs, family)
+    sections = [sections] if isinstance(sections, Section) else sections
+    _require(policy, TunedRules, "`policy` is the result of `fit.optimize`")
+    _require(value, Value, "`value` is the result of `policy.evaluate`")
+    _require(effects, pd.DataFrame, "`effects` is the result of `fit.effects`")
+    for section in sections:
+        _require(section, Section, "Each of `sections` is a `Section`")
+    checks = fit.check()  # first, because the draws that it makes may add to the fit's doubts
+    effects = fit.effects() if effects is None else effects
+
+    asked = [family.whatif_card(question) for question in questions]
+    asked += [cards.rules_card(policy, value)] if policy or value else []
+    by_treatment = family.effect_cards(effects)
+    effect_blocks: list[Block] = []
+    if len(effects):
+        effect_blocks = [picture(family.effect_figure(effects)), *family.effect_details(effects)]
+        effect_blocks += [Fold("Each treatment in words", by_treatment)] if asked else []
+    parts = [
+        Part("The answer", _answer(asked or by_treatment, checks)),
+        Part(
+            "What it rests on",
+            [Text("The answers are causal only if all of this holds."), Bullets(family.assumptions())],
+        ),
+        Part("The data", family.data()),
+        family.hidden(),
+        Part("Effects", effect_blocks),
+        Part("What-ifs", [family.whatif_details(question) for question in questions]),
+        Part("Rules", _rules(policy, value)),
+        *map(_own_part, sections),
+        Part("Checks", _checks(fit, checks)),
+        Part("Seeds and versions", _provenance(fit, questions, policy)),
+    ]
+    return render(
+        "page.html",
+        title=title or "What would have happened?",
+        subtitle=f"{family.size()} \N{MIDDLE DOT} written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        alerts=_alerts(fit, checks),
+        parts=[part for part in parts if part.blocks],
+    )
+
+
+def _require(value: Any, kind: type, expected: str) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise InputError(f"{expected}, not a {type(value).__name__}.")
+
+
+def _questions(whatifs: Any, family: Family) -> list[Question]:
+    if isinstance(whatifs, Mapping):
+        whatifs = [Question(name, whatif) for name, whatif in whatifs.items()]
+    elif isinstance(whatifs, Question) or not isinstance(whatifs, list | tuple):
+        whatifs = [] if whatifs is None else [whatifs]
+    questions = [one if isinstance(one, Question) else Question(None, one) for one in whatifs]
+    for question in questions:
+        _require(question.whatif, family.whatif_type, "Each of `whatifs` is the result of `fit.counterfactual`")
+    return questions
+
+
+def _alerts(fit: UserFit[Any], checks: pd.DataFrame) -> list[Block]:
+    alerts: list[Block] = [Text(doubt, "fail") for doubt in fit.doubts()]
+    if fit.options.method == "given":
+        alerts.append(Text(GIVEN, "warn"))
+    if len(failed := checks[checks["verdict"] == "fail"]):
+        reasons = "; ".join(f"{name} ({figure})" for name, figure in failed["figure"].items())
+        alerts.append(Text(f"Do not rely on these results until the failed checks are mended: {reasons}.", "fail"))
+    return alerts
+
+
+def _answer(answers: list[Card], checks: pd.DataFrame) -> list[Block]:
+    if not answers:
+        return [Text("No treatment acts on an outcome in this model, so there is no effect to report.")]
+    blocks: list[Block] = [*answers]
+    if len(warned := checks.index[checks["verdict"] == "warn"]):
+        blocks.append(Text(f"Some checks give reason for caution: {listed(warned)}. See Checks, below.", "warn"))
+    return [*blocks, Text("These are estimates from a model, and rest on the assumptions below.", "aside")]
+
+
+def _rules(policy: TunedRules | None, value: Value | None) -> list[Block]:
+    from ppl_cf.report.policy_plot import plot_progress
+
+    blocks: list[Block] = cards.value_tables(value) if value else []
+    if policy:
+        blocks = [*cards.policy_tables(policy), *blocks, picture(plot_progress(policy))]
+    if any(one.caveats for one in (policy, value) if one):
+        return [Text(cards.UNVOUCHED, "fail"), cards.unsupported(blocks)]
+    return blocks
+
+
+def _own_part(section: Section) -> Part:
+    def captioned(items: Any) -> list[tuple[str, Any]]:
+        if isinstance(items, Mapping):
+            return list(items.items())
+        return [("", item) for item in (items if isinstance(items, list | tuple) else [items])]
+
+    blocks: list[Block] = [Text(text) for _, text in captioned(section.paragraphs)]
+    blocks += [table(frame, caption) for caption, frame in captioned(section.tables)]
+    for caption, figure in captioned(section.figures):
+        blocks += [Text(caption, "caption")] * bool(caption) + [picture(figure, caption)]
+    return Part(section.title, blocks)
+
+
+def _checks(fit: UserFit[Any], checks: pd.DataFrame) -> list[Block]:
+    from ppl_cf.report.arviz_figures import arviz_pictures
+
+    counts = checks["verdict"].value_counts().reindex(["ok", "warn", "fail"], fill_value=0)
+    text = "Of {} checks, {} passed, {} warn and {} failed. Passing them does not show that the assumptions hold."
+    worst_first = checks.sort_values(
+        "verdict", key=lambda column: column.map(["fail", "warn", "ok"].index), kind="stable"
+    )
+    blocks: list[Block] = [Text(text.format(len(checks), *counts)), own_table(worst_first)]
+    if fit.options.method != "given":
+        blocks += arviz_pictures(fit)
+    return [*blocks, Fold("Every parameter", [own_table(fit.summary(), "Estimates with 90% intervals.")])]
+
+
+def _provenance(fit: UserFit[Any], questions: list[Question], policy: TunedRules | None) -> list[Block]:
+    def spelled(options: Any) -> str:
+        chosen = {name: value for name, value in vars(options).items() if name != "progress" and value is not None}
+        return ", ".join(f"{name}={value}" for name, value in chosen.items())
+
+    rows = [
+        ("model", repr(fit.problem.settings).splitlines()[0]),
+        ("fit", f"{spelled(fit.options)}; {fit.n_draws} draws"),
+    ]
+    rows += [(f"what-if {index}", fit.family.whatif_settings(one)) for index, one in enumerate(questions, start=1)]
+    rows += [("rules", spelled(policy.options))] if policy else []
+    versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in PACKAGES)]
+    rows.append(("versions", ", ".join(versions)))
+    priors = pd.DataFrame(
+        [(name, describe_prior(one)) for name, one in fit.priors.items()], columns=["parameter", "prior"]
+    )
+    return [table(pd.DataFrame(rows, columns=["step", "settings"])), Fold("Priors", [table(priors)])]

@@ -1,0 +1,120 @@
+"""The parts of a report that belong to a Gaussian process fit."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.counterfactual.traces import TraceCounterfactual
+from ppl_cf.diagnostics.verdict import Verdict
+from ppl_cf.report import cards, wording
+from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture
+from ppl_cf.report.family import Question
+from ppl_cf.report.wording import number, unit_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ppl_cf.api.gp import GPFit
+
+
+def trace_whatif_card(whatif: TraceCounterfactual, among: Any = "all", name: str | None = None) -> Card:
+    row = whatif.summary(among).loc["value"]
+    text = f"The mean value would have been {number(row['counterfactual'])} instead of {number(row['observed'])}"
+    whom = f"Means over {row['subjects']:,.0f} subjects ({among}), of whom the change touched {row['touched']:,.0f}."
+    blocks: list[Block] = [Bullets([f"{text}, {wording.change(row)}"]), Text(" ".join([whom, *whatif.notes]), "aside")]
+    if whatif.doubts:
+        blocks = [*(Text(doubt, "fail") for doubt in whatif.doubts), cards.unsupported(blocks)]
+    return Card(cards.whatif_title(whatif.description, name), blocks, "fail" if whatif.doubts else "")
+
+
+class TraceFamily:
+    whatif_type: type = TraceCounterfactual
+
+    def __init__(self, fit: GPFit) -> None:
+        self.fit, self.traces = fit, fit.data
+
+    def size(self) -> str:
+        return f"{self.traces.n_subjects:,} subjects and {len(self.traces.time):,} measurements"
+
+    def assumptions(self) -> list[str]:
+        scale = "multiplies" if self.traces.transform == "log" else "adds to"
+        return [
+            "Nothing is missing from why subjects were treated and measured. If clinicians acted on something beyond "
+            "the recorded values and doses that also foretells the value, the answers are biased, and no check can "
+            "rule that out.",
+            "Similar subjects were treated both ways. Where nobody was, the answer is an extrapolation.",
+            "A treatment is the same thing each time it is given: its dose is not modelled. One subject's treatment "
+            "does not affect another.",
+            f"The model has the right form. The response to a dose {scale} the value that there would have been.",
+            "Death and drop-out are ignored: the answers are for subjects who live and stay in care.",
+        ]
+
+    def data(self) -> list[Block]:
+        data = self.traces
+        low, median, high = map(number, np.quantile(data.to_original(data.value), [0, 0.5, 1]))
+        text = f"{self.size()}, with a median of {median} (from {low} to {high})."
+        doses = data.doses.groupby("event")["subject"].agg(doses="size", subjects="nunique").rename_axis("treatment")
+        return [Text(text), own_table(doses), Bullets(data.notes)]
+
+    def hidden(self) -> Part:
+        if self.fit.problem.components == 1:
+            return Part("The classes", [Text("The model has one class, so all subjects share one typical course.")])
+        shares = self.fit.classes(draws=0).filter(like="class_").to_numpy()
+        sizes = pd.DataFrame({"subjects": shares.sum(0), "share (%)": 100 * shares.mean(0)}).rename_axis("class")
+        text = (
+            "Each subject belongs to one hidden class throughout. Classes are patterns in the records, not diagnoses."
+        )
+        return Part("The classes", [Text(text), own_table(sizes)])
+
+    @cached_property
+    def _verdicts(self) -> dict[str, Verdict]:
+        verdicts, checks = {}, self.fit.findings
+        for name in self.traces.treatments:
+            own = tuple(one for one in checks if one.check.rpartition(": ")[0] == name)
+            verdicts[name] = Verdict(own, tuple(one.figure for one in own if one.verdict == "fail"), ())
+        return verdicts
+
+    def effect_cards(self, effects: pd.DataFrame) -> list[Card]:
+        found, boxes = [], self.fit.problem.structure.treatments("box")
+        for name, own in effects.groupby("treatment", sort=False):
+            verdict, is_box = self._verdicts[name], self.traces.treatments.index(name) in boxes
+            sentences = [("", wording.response(row, unit_of(self.traces), is_box=is_box)) for _, row in own.iterrows()]
+            cautions = [
+                Text(f"{one.check}: {one.figure}.", "warn") for one in verdict.findings if one.verdict == "warn"
+            ]
+            found.append(cards.judged(f"What does {name} do?", verdict, sentences, cautions))
+        return found
+
+    def effect_figure(self, effects: pd.DataFrame) -> Figure:
+        from ppl_cf.report.effect_plot import plot_trace_effects
+
+        unanswerable = [name for name, verdict in self._verdicts.items() if not verdict.answerable]
+        return plot_trace_effects(effects, unanswerable, self.fit.doubts(), self.traces.unit)
+
+    def effect_details(self, effects: pd.DataFrame) -> list[Block]:
+        return [Fold("Every effect in figures", [own_table(effects, "The response to one dose, with 90% intervals.")])]
+
+    def whatif_card(self, question: Question) -> Card:
+        return trace_whatif_card(question.whatif, question.among, question.name)
+
+    def whatif_details(self, question: Question) -> Card:
+        from ppl_cf.report.trace_plot import plot_trace
+
+        name, whatif, among = question
+        blocks: list[Block] = [own_table(whatif.summary(among), "Lower and upper bound the difference (90%).")]
+        if whatif.touched.any():
+            touched = np.flatnonzero(whatif.touched)
+            typical = touched[np.argsort(np.bincount(whatif.data.subject)[touched], kind="stable")[len(touched) // 2]]
+            band = whatif.values[whatif.data.subject == typical]
+            figure = plot_trace(whatif.data.take(np.array([typical])), {"what if": band})
+            figure.axes[0].set_title("A typical subject", loc="left")
+            blocks.append(picture(figure, "A typical subject's values, as measured and as replayed"))
+        shown = [cards.unsupported(blocks)] if whatif.doubts else blocks
+        return Card(cards.whatif_title(whatif.description, name), shown, "plain")
+
+    def whatif_settings(self, question: Question) -> str:
+        return f"draws={len(question.whatif.change)}"
