@@ -15,10 +15,16 @@ _HOMES = {
     "data.events": ("read_events",),
     "data.traces": ("read_traces",),
     "diagnostics.comparison": ("compare",),
+    "diagnostics.sensitivity_placebo": ("placebo",),
+    "diagnostics.sensitivity_priors": ("prior_sensitivity",),
+    "diagnostics.sensitivity_tipping": ("tipping_point",),
     "errors": ("DataWarning", "FitWarning", "InputError", "RunawayError"),
     "gp.settings": ("Actions", "Box", "ShortLong", "Splines"),
     "gp.simulate": ("simulate_traces",),
     "policy.rewards": ("Custom", "EventCount", "GoodShare", "SquaredLoss", "SurvivalTime"),
+    "study.run": ("run_study",),
+    "study.sweep": ("sweep",),
+    "study.ward": ("simulate_ward", "true_ward"),
     "storage.saving": ("load",),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.replay import Replay, Stage, Worlds, sound_draws
+from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -76,16 +77,7 @@ class WhatIf:
         return pd.concat(replay.stage.each_chunk(self._values, tabulate), ignore_index=True)
 
     def members(self, among: Any = "all") -> np.ndarray:
-        """Positions of "all" subjects, those "touched" by the change, the "treated", the "untreated", or given ids."""
-        if not isinstance(among, str):
-            return self.data.positions(among)
-        treated = np.zeros(self.data.n_subjects, bool)
-        treated[self.data.subject[np.isin(self.data.kind, self.plan.named)]] = True
-        groups = {"all": treated | True, "touched": self.plan.touched, "treated": treated, "untreated": ~treated}
-        require_known(among, groups, "group for `among`")
-        if not groups[among].any():
-            raise InputError(f"No subject is {among} in this what-if. Use among='all'.")
-        return np.flatnonzero(groups[among])
+        return members_of(self.data, self.plan, among)
 
     def differences(self, among: Any = "all") -> pd.DataFrame:
         """For each draw and event type, the change in the mean count per subject."""
@@ -150,6 +142,19 @@ class WhatIf:
             "matters for single subjects."
         )
         return notes
+
+
+def members_of(data: EventData, plan: Plan, among: Any) -> np.ndarray:
+    """Positions of "all" subjects, those "touched" by the change, the "treated", the "untreated", or given ids."""
+    if not isinstance(among, str):
+        return data.positions(among)
+    treated = np.zeros(data.n_subjects, bool)
+    treated[data.subject[np.isin(data.kind, plan.named)]] = True
+    groups = {"all": treated | True, "touched": plan.touched, "treated": treated, "untreated": ~treated}
+    require_known(among, groups, "group for `among`")
+    if not groups[among].any():
+        raise InputError(f"No subject is {among} in this what-if. Use among='all'.")
+    return np.flatnonzero(groups[among])
 
 
 def _compared(observed: np.ndarray, replayed: np.ndarray) -> pd.DataFrame:

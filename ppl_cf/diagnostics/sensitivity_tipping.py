@@ -1,0 +1,67 @@
+"""How biased a rate ratio would have to be, by confounding that the model misses, to reverse its conclusion."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.diagnostics.sensitivity import Sensitivity
+from ppl_cf.errors import InputError, require_number
+
+PLAUSIBLE_BIAS = 1.25
+AVERAGE = "average"
+TITLE = "Tipping points for missed confounding"
+EXPLANATION = (
+    "`bias_to_reverse` is the factor by which a rate ratio would have to be off for the truth to be no effect, and "
+    "`bias_to_doubt` the factor that brings its 90% interval to 1. A confounder needs ratios of `e_value` with both "
+    "treatment and outcome to cause the first. The average ratio, from the first dose on, is the one that a lasting "
+    "difference between subjects would bias; a state's ratio is the one that a passing difference at each dose would."
+)
+
+
+def tipping_point(
+    fit: Any, effects: pd.DataFrame | None = None, *, plausible_bias: float = PLAUSIBLE_BIAS
+) -> Sensitivity:
+    """Warns of each clear average effect that a bias under `plausible_bias` would reverse.
+
+    Pass `effects` if `fit.effects()` has been computed already. Pairs that the records cannot answer are left out.
+    """
+    require_number(plausible_bias, "`plausible_bias`", above=1)
+    effects = fit.effects() if effects is None else effects
+    if len(effects) and "average_ratio" not in effects:
+        raise InputError("A tipping point needs the average ratios. Pass `fit.effects()`, without average=False.")
+    rows, findings = [], []
+    for treatment, own in effects.groupby("treatment", sort=False):
+        verdict = fit.verdict([fit.data.types.index(treatment)], extends=False)
+        if not verdict.answerable:
+            findings.append(finding(treatment, "no tipping point", verdict.headline, warn=True))
+            continue
+        for outcome, states in own[~own["outcome"].isin(verdict.thin)].groupby("outcome", sort=False):
+            average = _biases(*states.iloc[0][["average_ratio", "average_lower", "average_upper"]])
+            rows.append({"treatment": treatment, "outcome": outcome, "ratio": AVERAGE} | average)
+            for row in states.itertuples():
+                at_dose = _biases(row.rate_ratio, row.lower, row.upper)
+                rows.append({"treatment": treatment, "outcome": outcome, "ratio": f"state {row.state}"} | at_dose)
+            findings.append(_finding(f"{treatment} on {outcome}", average, plausible_bias))
+    table = pd.DataFrame(rows, columns=["treatment", "outcome", "ratio", *_biases(1, 1, 1)])
+    return Sensitivity(TITLE, EXPLANATION, tuple(findings), fit.flagged(table))
+
+
+def _biases(ratio: float, lower: float, upper: float) -> dict[str, float]:
+    bias = max(ratio, 1 / ratio)
+    tipping = {"bias_to_reverse": bias, "bias_to_doubt": max(lower, 1 / upper, 1.0)}
+    return {"rate_ratio": ratio, "lower": lower, "upper": upper, **tipping, "e_value": bias + np.sqrt(bias**2 - bias)}
+
+
+def _finding(check: str, average: dict[str, float], plausible_bias: float) -> Finding:
+    if average["bias_to_doubt"] == 1:
+        return finding(check, "no clear effect on average, so nothing to reverse; a bias could be hiding one", "")
+    figure = (
+        f"the average rate ratio of {average['rate_ratio']:.2f} is reversed by a bias of "
+        f"{average['bias_to_reverse']:.2f} times, and in doubt at {average['bias_to_doubt']:.2f}"
+    )
+    advice = "Ask whether the treated differ from the rest by that much, in ways that the records do not show."
+    return finding(check, figure, advice, warn=average["bias_to_reverse"] < plausible_bias)

@@ -1,0 +1,69 @@
+"""The whole job on a simulated ward, with the truth beside the estimates."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+from pathlib import Path
+
+import pandas as pd
+
+from ppl_cf.errors import require_count
+from ppl_cf.report.page import Section
+from ppl_cf.report.tables import write_csv
+from ppl_cf.report.wording import as_text, quietly
+from ppl_cf.study.answers import Answers, answer_in_full
+from ppl_cf.study.document import read_document
+from ppl_cf.study.folder import replacing_results
+from ppl_cf.study.job import Job, Outcome, Say, silent
+from ppl_cf.study.outputs import summary_of, write_outputs
+from ppl_cf.study.run import carry_out
+from ppl_cf.study.spec import study_from
+from ppl_cf.study.ward import BEST_DRUG, simulate_ward, true_ward
+
+STORY = (
+    'On this simulated ward a hidden stage drives both crises and dosing. "low" works in the mild stage (state 0), '
+    '"high" in the severe one (state 1), and "inert" never.'
+)
+CAPTION = "Change in crises per subject. The truth is the same replay under the ward's own parameters."
+
+
+def run_demo(out: Path, subjects: int = 200, seed: int = 0, say: Say = silent) -> Outcome:
+    """The ward's table and study file go in `out`/ward, to be edited and run again."""
+    require_count(subjects, "--subjects", least=20)
+    require_count(seed, "--seed", least=0)
+    path = out / "ward" / "study.toml"
+
+    def run(folder: Path, say: Say) -> Outcome:
+        say("Simulating a ward")
+        with replacing_results(path.parent) as inputs:
+            simulate_ward(subjects, seed=seed).to_csv(inputs / "events.csv", index=False)
+            (inputs / path.name).write_bytes(files("ppl_cf.study").joinpath("ward.toml").read_bytes())
+        answers = answer_in_full(study_from(read_document(path), path), say)
+        truth, advice = _beside_truth(answers), _advice_beside_truth(answers)
+        say("Writing the tables, plots and report")
+        write_csv(truth, folder / "truth.csv")
+        write_outputs(answers, folder, [Section("The truth", [STORY, *advice], {CAPTION: truth})])
+        lines = [STORY, CAPTION, *as_text(truth.round(2), index=False).splitlines(), *advice]
+        return Outcome(summary_of(answers) + "\n\nThe truth\n  " + "\n  ".join(lines), not answers.failures)
+
+    return carry_out(Job(STORY, run), out, say)
+
+
+def _beside_truth(answers: Answers) -> pd.DataFrame:
+    ward, rows = true_ward(answers.study.data), []
+    for asked, whatif in answers.whatifs:
+        truth = ward.counterfactual(asked.changes, draws=64).summary().loc["crisis", "difference"]
+        estimate = quietly(whatif.summary).loc["crisis", ["difference", "lower", "upper"]]
+        rows.append((asked.name, truth, *estimate.where([whatif.verdict.answerable] * 3)))
+    return pd.DataFrame(rows, columns=["whatif", "truth", "estimate", "lower", "upper"])
+
+
+def _advice_beside_truth(answers: Answers) -> list[str]:
+    if answers.policy is None:
+        return []
+    table = answers.policy.bare_table()
+    advised = table.loc[table.groupby("state")["probability"].idxmax(), "treatment"]
+    return [
+        f"In state {state} the best drug is {best}, and the rules choose {chosen}."
+        for state, (best, chosen) in enumerate(zip(BEST_DRUG, advised, strict=True))
+    ]

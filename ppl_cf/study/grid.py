@@ -1,0 +1,151 @@
+"""The [sweep] section: the same study again for each combination of settings."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ppl_cf.errors import DataWarning, FitWarning, InputError, RunawayError, require_count
+from ppl_cf.report.tables import write_csv
+from ppl_cf.report.wording import as_text
+from ppl_cf.study.answers import answer_questions, value_the_rules
+from ppl_cf.study.document import Document, checked, located, within
+from ppl_cf.study.job import Job, Outcome, Say
+from ppl_cf.study.spec import study_from
+from ppl_cf.study.sweep import settings_of, sweep
+from ppl_cf.study.tables import NO_OBJECTION, policy_rows, value_rows, whatif_rows
+
+OWN_KEYS = {"workers": int, "scheduler": str}
+COLUMNS = ["verdict", "question", "quantity", "estimate", "lower", "upper"]
+RULES = "optimised rules"
+
+
+def sweep_job(document: Document, path: Path, store: Path | None) -> Job:
+    base = {name: table for name, table in document.items() if name != "sweep"}
+    study = study_from(base, path)
+    with within("[sweep]"):
+        if not isinstance(document["sweep"], dict):
+            raise InputError("Write [sweep], with one bracket: there is only one.")
+        own = checked({key: value for key, value in document["sweep"].items() if key in OWN_KEYS}, OWN_KEYS)
+        require_count(own.get("workers", 2), "workers")
+        grid = dict(_flattened({key: value for key, value in document["sweep"].items() if key not in OWN_KEYS}))
+        settings = settings_of(grid)
+        if not study.whatifs and study.reward is None:
+            raise InputError("There is nothing to compare. Add a [[whatif]], or a [[rule]] and a [reward].")
+        for setting in settings:
+            with within(_spelled(setting)), warnings.catch_warnings():
+                warnings.simplefilter("ignore", DataWarning)  # said once already
+                study_from(_varied(base, setting), path)
+
+    def run(folder: Path, say: Say) -> Outcome:
+        from ppl_cf.study.grid_plot import plot_sweep
+
+        say(f"Sweeping {len(settings)} settings")
+        home = path.parent.resolve()
+        # With paths in full, the store sees which files the study reads.
+        function = partial(_rows_for, base | {"data": located(base["data"], home)}, home)
+        with _workers(own) as workers:
+            table = sweep(function, [_located(setting, home) for setting in settings], workers, store)
+        say(f"{table.attrs['reused']} of them had been stored already")
+        table = table.reindex(columns=[COLUMNS[0], *grid, *COLUMNS[1:], "error", "warning"])
+        table["verdict"] = table["verdict"].fillna("This setting failed.")
+        write_csv(table, folder / "sweep.csv")
+        if table["estimate"].notna().any():
+            plot_sweep(table, list(grid)).savefig(folder / "sweep.png", dpi=120)
+        return Outcome(_summary(study.title, table, list(grid)), not table["error"].any())
+
+    return Job(f"{study.data!r}\n{study.model!r}\nA sweep of {len(settings)} settings.", run)
+
+
+def _flattened(table: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def _spelled(setting: Any) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in setting.items())
+
+
+def _located(setting: Document, home: Path) -> Document:
+    data = {name.removeprefix("data."): value for name, value in setting.items() if name.startswith("data.")}
+    return setting | {f"data.{name}": value for name, value in located(data, home).items()}
+
+
+def _varied(base: Document, setting: Document) -> Document:
+    """A key under `whatif` or `rule` is set in every one of them."""
+    document = copy.deepcopy(base)
+    for name, value in setting.items():
+        *parents, last = name.split(".")
+        tables = [document]
+        for parent in parents:
+            inner = [table.setdefault(parent, {}) for table in tables]
+            tables = [table for one in inner for table in (one if isinstance(one, list) else [one])]
+            if not all(isinstance(table, dict) for table in tables):
+                raise InputError(f"`{parent}` is not a table in this study, so {name} cannot be set.")
+        for table in tables:
+            table[last] = copy.deepcopy(value)
+    return document
+
+
+def _workers(own: Document) -> AbstractContextManager[Any]:
+    if "scheduler" not in own:
+        return nullcontext(own.get("workers", 2))
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A `scheduler` needs Dask: pip install "ppl-cf[dask]".') from None
+    try:
+        return Client(own["scheduler"])
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach the Dask scheduler {own['scheduler']!r}: {error}") from None
+
+
+def _rows_for(base: Document, home: Path, /, **setting: Any) -> pd.DataFrame:
+    """Each what-if's change in each outcome, and the chance of each advice. Rules are scored if [evaluate] asks."""
+    document = _varied(base, setting)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        warnings.simplefilter("ignore", FitWarning)  # the verdicts carry these
+        answers = answer_questions(study_from(document, home / "study.toml"))
+        if "evaluate" in document:
+            value_the_rules(answers)
+        if answers.failures:
+            raise RunawayError(" ".join(answers.failures))
+        data, cautions, parts = answers.study.data, answers.cautions, []
+        for asked, whatif in answers.whatifs:
+            rows = whatif_rows(asked, whatif, cautions)
+            rows = rows[rows["event"].isin(data.outcomes + data.terminal)]
+            quantity = "change in " + rows["event"] + " (" + rows["measure"] + ")"
+            parts.append(rows.assign(question=asked.name, quantity=quantity, estimate=rows["difference"]))
+    if answers.policy is not None:
+        rows = policy_rows(answers.policy, answers.value, cautions)
+        quantity = [f"chance of {row.treatment} after {row.when} in state {row.state}" for row in rows.itertuples()]
+        parts.append(rows.assign(question=RULES, quantity=quantity, estimate=rows["probability"]))
+    if answers.value is not None:
+        rows = value_rows(answers.value, cautions)
+        parts.append(rows.assign(question=RULES, quantity="gain over " + rows["against"], estimate=rows["gain"]))
+    return pd.concat([part.reindex(columns=COLUMNS) for part in parts], ignore_index=True)
+
+
+def _summary(title: str, table: pd.DataFrame, names: list[str]) -> str:
+    """Objections first; then only the numbers that nothing stands against."""
+    lines = [f"{title}: a sweep"]
+    objection = table["error"].where(table["error"] != "", table["verdict"])
+    doubted = table.assign(objection=objection)[objection != NO_OBJECTION].fillna({"question": "failed"})
+    for _, row in doubted.drop_duplicates([*names, "question", "objection"]).iterrows():
+        lines.append(f"  {_spelled(row[names])}; {row['question']}: {row['objection']}")
+    sound = table[objection == NO_OBJECTION]
+    for (question, quantity), rows in sound[sound["lower"].notna()].groupby(["question", "quantity"], sort=False):
+        shown = as_text(rows[[*names, "estimate", "lower", "upper"]], index=False)
+        lines += ["", f"{question}: {quantity}", *(f"  {line}" for line in shown.splitlines())]
+    if len(advised := sound[sound["lower"].isna() & (sound["estimate"] >= 0.5)]):
+        shown = as_text(advised[[*names, "quantity", "estimate"]], index=False)
+        lines += ["", f"{RULES}: the likeliest advice", *(f"  {line}" for line in shown.splitlines())]
+    return "\n".join(lines)

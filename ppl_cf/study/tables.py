@@ -1,0 +1,74 @@
+"""A study's answers as tables for a spreadsheet. In each the verdict comes before any number."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ppl_cf.api.results import Counterfactual, Policy
+from ppl_cf.diagnostics.verdict import Verdict
+from ppl_cf.policy.value import Value
+from ppl_cf.report.wording import quietly
+from ppl_cf.study.answers import Answers
+from ppl_cf.study.spec import Asked
+
+NUMBERS = ["observed", "counterfactual", "difference", "lower", "upper"]
+NO_OBJECTION = "no check stands against it"
+
+
+def _objection(verdict: Verdict, event: str) -> str:
+    return verdict.headline if not verdict.answerable or event in verdict.thin else ""
+
+
+def _led(table: pd.DataFrame, objections: list[str] | str, cautions: list[str]) -> pd.DataFrame:
+    """The table behind a column of verdicts, which takes in the fit's own warnings."""
+    table = table.drop(columns="warning", errors="ignore")
+    each = [objections] * len(table) if isinstance(objections, str) else objections
+    table.insert(0, "verdict", [" ".join([objection, *cautions]).strip() or NO_OBJECTION for objection in each])
+    return table
+
+
+def whatif_rows(asked: Asked, whatif: Counterfactual, cautions: list[str]) -> pd.DataFrame:
+    """One row for each event type. Where the records cannot answer, the numbers are left empty."""
+    summary, terminal = quietly(whatif.summary, asked.among), list(whatif.data.terminal)
+    table = summary[NUMBERS].copy()
+    if terminal:
+        table.loc[terminal] = quietly(whatif.risks, asked.among)[NUMBERS]
+    objections = [_objection(whatif.verdict, event) for event in table.index]
+    table.loc[[bool(objection) for objection in objections], NUMBERS[1:]] = np.nan
+    table = table.reset_index()
+    table.insert(0, "whatif", asked.name)
+    table.insert(2, "measure", np.where(table["event"].isin(terminal), "risk by the horizon", "count per subject"))
+    facts = {key: summary.attrs[key] for key in ("among", "subjects", "touched")}
+    table.attrs = {}
+    return _led(table.assign(**facts, note=" ".join([asked.note, *whatif.notes]).strip()), objections, cautions)
+
+
+def policy_rows(policy: Policy, value: Value | None, cautions: list[str]) -> pd.DataFrame:
+    unproven = [value.headline] if value is not None and not value.beats_practice and not policy.caveats else []
+    table = policy.bare_table().assign(note=" ".join(policy.notes))
+    return _led(table, " ".join([*policy.caveats, *unproven]), cautions)
+
+
+def value_rows(value: Value, cautions: list[str]) -> pd.DataFrame:
+    return _led(value.table().reset_index().assign(note=" ".join(value.notes)), " ".join(value.caveats), cautions)
+
+
+def result_tables(answers: Answers) -> dict[str, pd.DataFrame]:
+    """By file name, without the suffix."""
+    fit, cautions = answers.fit, answers.cautions
+    tables = {"parameters": _led(fit.summary().reset_index(), "See effects.csv before quoting an effect.", cautions)}
+    if answers.whatifs:
+        tables["whatifs"] = pd.concat([whatif_rows(*pair, cautions) for pair in answers.whatifs], ignore_index=True)
+    if (effects := answers.effects) is not None:
+        verdicts = {name: fit.verdict([fit.data.types.index(name)], extends=False) for name in fit.data.treatments}
+        pairs = zip(effects["treatment"], effects["outcome"], strict=True)
+        tables["effects"] = _led(effects, [_objection(verdicts[name], outcome) for name, outcome in pairs], cautions)
+    if answers.policy is not None:
+        tables["policy"] = policy_rows(answers.policy, answers.value, cautions)
+        tables["policy-support"] = answers.policy.support()
+    if answers.value is not None:
+        tables["value"] = value_rows(answers.value, cautions)
+    if answers.checks is not None:
+        tables["checks"] = answers.checks.reset_index()
+    return tables | {f"sensitivity-{name}": study.table for name, study in answers.sensitivity.items()}
