@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ppl_cf.api.base import UserFit, UserModel, options_from
 from ppl_cf.counterfactual.traces import TraceCounterfactual, counterfactual
 from ppl_cf.counterfactual.traces_forecast import Question, Times, forecast
 from ppl_cf.counterfactual.traces_plan import Plan
 from ppl_cf.data.traces import TraceData
-from ppl_cf.errors import FitWarning, InputError, require_count, require_known
-from ppl_cf.fitting.fit import INTERVAL, Fit, FitOptions
+from ppl_cf.diagnostics.finding import Finding
+from ppl_cf.diagnostics.trace_checks import FEW_SUBJECTS, overlap, trace_findings
+from ppl_cf.errors import FitWarning, require_count, require_known
+from ppl_cf.fitting.fit import INTERVAL, FitOptions
 from ppl_cf.gp.problem import GPProblem, Values
-from ppl_cf.gp.settings import Actions, GPSettings
-from ppl_cf.gp.tables import class_probabilities, effect_table, informants, overlap_table
+from ppl_cf.gp.settings import GPSettings
+from ppl_cf.gp.tables import class_probabilities, effect_table, informants
 from ppl_cf.limits import require_within
+from ppl_cf.report.trace_family import TraceFamily
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FEW_SUBJECTS = 10
 
-
-class CounterfactualGP(GPSettings):
+class CounterfactualGP(GPSettings, UserModel):
     """A mixture of Gaussian processes for measured values, with additive responses to treatment.
 
     In class k, value(t) = mean_k(t) + responses to the doses strictly before t + a Gaussian process + noise.
@@ -47,12 +49,10 @@ class CounterfactualGP(GPSettings):
 
     def fit(self, traces: TraceData, **options: Any) -> GPFit:
         """The keywords are those of `FitOptions`: method ("map" or "nuts"), seed, starts, chains, draws, ..."""
-        for name in options:
-            require_known(name, [item.name for item in fields(FitOptions)], "keyword of `fit`")
-        return GPFit.of(GPProblem.bind(self, traces), FitOptions(**options))
+        return GPFit.of(GPProblem.bind(self, traces), options_from(FitOptions, options, "fit"))
 
 
-class GPFit(Fit[GPProblem]):
+class GPFit(UserFit[GPProblem]):
     """A fitted `CounterfactualGP`.
 
     Where a method takes `draws`, 0 uses the point estimate alone. `same_policy` matters only where actions depend on
@@ -133,7 +133,7 @@ class GPFit(Fit[GPProblem]):
 
         A `ShortLong` response is given at the times `after` the dose, and a `Box` once, with its duration.
         """
-        draws = self.pick(int(np.prod(self.options.shape)), 0)
+        draws = self.pick(self.n_draws, 0)
         return self.flagged(effect_table(self.problem, draws, after, INTERVAL))
 
     def overlap(self) -> pd.DataFrame:
@@ -142,14 +142,7 @@ class GPFit(Fit[GPProblem]):
         `almost_never` and `almost_always` are the shares of measurements where it is within 0.02 of 0 and 1. There the
         other choice is known only through the model's form. Without an action model, `Actions()` is fitted for this.
         """
-        if not self.data.treatments:
-            raise InputError("These traces have no treatments, so there is no overlap to check.")
-        if self.problem.settings.actions:
-            return self.flagged(overlap_table(self.problem, self.centre))
-        # Actions that ignore the class are independent of the model for values, so the simplest one serves.
-        plain = GPSettings(response=dict.fromkeys(self.data.treatments), covariance=(), actions=Actions())
-        fit = GPFit.of(GPProblem.bind(plain, self.data), FitOptions(progress=self.options.progress))
-        return fit.overlap()
+        return self.flagged(overlap(self))
 
     def plot(
         self,
@@ -185,6 +178,23 @@ class GPFit(Fit[GPProblem]):
                 found.append(f"The response to {name} rests on {count} subjects, and so on its prior and its form.")
         return found
 
+    @cached_property
+    def family(self) -> TraceFamily:
+        return TraceFamily(self)
+
+    def model_findings(self) -> list[Finding]:
+        return trace_findings(self)
+
+    def __repr__(self) -> str:
+        data, coords = self.data, self.problem.coords
+        head = f"CounterfactualGP fit ({self.options.method.upper()}, {self.estimate.stop})"
+        lines = [f"{head} to {data.n_subjects:,} subjects and {len(data.time):,} measurements"]
+        for name, value in self.centre.items():
+            if value.ndim == 1:
+                labels = coords[self.problem.sites[name].dims[0]]
+                lines.append(f"  {name}: " + ", ".join(f"{v:.3g} ({k})" for k, v in zip(labels, value, strict=True)))
+        return "\n".join([*self.doubts(), *lines])
+
     def _is_fitted(self, traces: TraceData | None) -> bool:
         return traces is None or traces is self.data
 
@@ -201,6 +211,5 @@ class GPFit(Fit[GPProblem]):
 
     def _parameters(self, draws: int, seed: int) -> list[Values]:
         require_count(draws, "draws", least=0)
-        require_count(seed, "seed", least=0)
         require_within("draws", draws, "Ask for fewer.")
         return self.pick(draws, seed) if draws else [self.centre]

@@ -50,6 +50,7 @@ class Question:
         if self.threshold is not None:
             require_one_side(self.above, self.below)
         require_count(self.paths, "paths")
+        require_count(self.seed, "seed", least=0)
         require_within("draws", self.paths, "Ask for fewer `paths`.")
 
     @property

@@ -26,7 +26,7 @@ seed = 0
 [data]
 # Hours from ICU admission. A dose is the start of a session of dialysis, or of each further day of it.
 measurements = "creatinine.csv"
-treatments = "dialysis.csv"
+doses = "dialysis.csv"
 subjects = "stays.csv"
 group = "patient"
 transform = "log"

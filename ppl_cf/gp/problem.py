@@ -122,9 +122,15 @@ class GPProblem:
 
     @property
     def observed(self) -> tuple[Values, dict[str, list[str]], dict[str, list[Any]]]:
+        """Only what the likelihood scores, so that fits which score different things are never compared."""
         data = self.data
-        columns = {"value": data.value, "time": data.time, "subject_position": data.subject}
-        return columns, {name: ["measurement"] for name in columns}, {}
+        scored = (np.diff(data.subject, prepend=-1) == 0) | bool(self.structure.splines)
+        columns = {"value": data.value[scored], "time": data.time[scored], "subject_position": data.subject[scored]}
+        dims = {name: ["measurement"] for name in columns}
+        if self.settings.actions:
+            doses = dict(zip(("dose_subject_position", "dose_time", "dose_kind"), doses_of(data), strict=True))
+            columns, dims = columns | doses, dims | {name: ["dose"] for name in doses}
+        return columns, dims, {}
 
     @cached_property
     def _mixed_model(self) -> MixedModel:

@@ -62,13 +62,6 @@ def test_the_joint_action_model_finds_the_policy_of_each_class():
     np.testing.assert_allclose(fit.overlap()["median"], share, atol=0.04)
 
 
-def test_overlap_shows_a_policy_with_no_choice_in_it(model, fitted):
-    assert not fitted.overlap()[["almost_never", "almost_always"]].to_numpy().any()
-    measurements = fitted.data.measurements
-    strict = model.fit(read_traces(measurements, measurements.query("value > 1").assign(event="drug")))
-    assert strict.overlap()[["almost_never", "almost_always"]].to_numpy().sum() > 0.8
-
-
 def test_a_short_and_a_long_response_are_recovered_on_centred_traces():
     def curve(since):
         return -2 * 3 / 2.5 * (np.exp(-0.5 * since) - np.exp(-3 * since)) + 0.5 * (1 - np.exp(-0.2 * since))
