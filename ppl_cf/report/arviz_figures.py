@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import arviz_plots
@@ -24,7 +25,7 @@ def least_mixed(fit: UserFit[Any]) -> xr.Dataset:
 
     posterior = fit.draws.posterior
     shape = fit.draws.by_subject.shape[:2]
-    draws = np.concatenate([value.reshape(*shape, -1) for value in posterior.values()], axis=-1)
+    draws = np.concatenate([posterior[name].reshape(*shape, -1) for name in fit.used], axis=-1)
     names, varies = fit.summary().index, np.ptp(draws, axis=1).all(0)
     names, draws = names[varies], draws[..., varies]
     worst = np.argsort(array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk"))[:MOST_PARAMETERS]
@@ -44,7 +45,7 @@ def arviz_pictures(fit: UserFit[Any]) -> list[Block]:
     blocks: list[Block] = []
     for plot, caption in (
         (arviz_plots.plot_trace, "The draws of the parameters that mixed least well. The chains should overlap."),
-        (arviz_plots.plot_dist, "The same parameters' posterior distributions."),
+        (partial(arviz_plots.plot_dist, ci_prob=0.9), "Their posterior distributions, with 90% intervals."),
     ):
         with pyplot.ioff(), pyplot.rc_context({"font.size": 8}):
             figure = plot(draws, backend="matplotlib", col_wrap=3, figure_kwargs=dict(size)).viz["figure"].item()

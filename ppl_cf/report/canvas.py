@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import io
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-FACT, CHANGE, NEW, MUTED = "#222222", "#0072b2", "#d55e00", "#8a8f98"
+FACT, CHANGE, NEW, MUTED, ALARM = "#222222", "#0072b2", "#d55e00", "#8a8f98", "#b3261e"
 STATE_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#f0e442", "#999999")
 
 
@@ -47,14 +47,14 @@ def tidy(axes: Axes, title: str = "") -> None:
     axes.set_title(literal(title, 45), loc="left", fontsize="medium")
 
 
-def finish(figure: Figure, title: str, legend: Mapping[str, Any], notes: Iterable[str]) -> Figure:
-    """The notes carry any doubts, so that a plot that is passed on alone still shows them."""
+def finish(figure: Figure, title: str, legend: Mapping[str, Any], note: str, doubts: Sequence[str]) -> Figure:
+    """Doubts are printed on the figure, so that a plot that is passed on alone still shows them."""
     width = figure.get_figwidth()
     figure.suptitle(literal(title, int(9 * width)), x=0.01, ha="left", fontweight="bold")
     if legend:
         labels = [literal(label, 22) for label in legend]
         figure.legend(legend.values(), labels, loc="outside right center", frameon=False, fontsize="small")
-    footnote = literal(" ".join(notes), int(15 * width))
-    figure.supxlabel(footnote, x=0.01, ha="left", fontsize="small", color="#555555")
+    footnote = literal(" ".join([*doubts, note]), int(15 * width))
+    figure.supxlabel(footnote, x=0.01, ha="left", fontsize="small", color=ALARM if doubts else "#555555")
     figure.set_figheight(figure.get_figheight() + 0.15 * footnote.count("\n"))
     return figure

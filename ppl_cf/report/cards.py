@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from ppl_cf.policy.value import Value
 
 UNVOUCHED = "The records cannot vouch for these rules. Do not act on them."
+UNSCORED = "This does not say whether the rules beat observed practice. Evaluate them before acting on them."
+CEILING = "No one can follow these rules."
+BY_BELIEF = "The state is hidden. For a real subject, the rules blend this advice by how likely the record makes each."
 RIVALS = {
     "practice": "observed practice",
     "blind": "best rules blind to the state",
@@ -43,20 +46,32 @@ def whatif_title(label: str, name: str | None) -> str:
     return f"What if: {name or label}"
 
 
+def with_doubts(card: Card, doubts: Sequence[str]) -> Card:
+    blocks = [*(Text(doubt, "fail") for doubt in doubts), *card.blocks]
+    return Card(card.title, blocks, card.tone or ("warn" if doubts else ""))
+
+
 def whatif_card(whatif: Counterfactual, among: Any = "all", name: str | None = None) -> Card:
-    context = [Text(wording.whom(whatif, among), "aside"), Text(" ".join(whatif.notes), "aside")]
+    doubts = whatif.fit.doubts()
+    notes = " ".join(note for note in whatif.notes if note not in doubts)
+    context = [Text(wording.whom(whatif, among), "aside"), Text(notes, "aside")]
     sentences = list(wording.changes(whatif, among).items())
-    card = judged(whatif_title(whatif.plan.label, name), whatif.verdict, sentences, context)
-    return card._replace(blocks=[*(Text(doubt, "fail") for doubt in whatif.fit.doubts()), *card.blocks])
+    return with_doubts(judged(whatif_title(whatif.plan.label, name), whatif.verdict, sentences, context), doubts)
 
 
-def whatif_tables(whatif: Counterfactual, among: Any = "all") -> list[Block]:
-    bounds = "Lower and upper bound the difference, with 90% probability."
-    tables: list[Block] = [own_table(wording.quietly(whatif.summary, among), f"Events per subject. {bounds}")]
+def whatif_tables(whatif: Counterfactual, among: Any = "all") -> tuple[list[Block], list[Block]]:
+    """The rows that the records support, and those that they do not."""
+    tables = {"Events per subject.": wording.quietly(whatif.summary, among)}
     if whatif.data.terminal:
-        risks = wording.quietly(whatif.risks, among)
-        tables.append(own_table(risks, f"Risks by the horizon, from 0 to 1. {bounds}"))
-    return tables
+        tables["Risks by the horizon, from 0 to 1."] = wording.quietly(whatif.risks, among)
+    sound: list[Block] = []
+    doubted: list[Block] = []
+    for subject, frame in tables.items():
+        caption = f"{subject} Lower and upper bound the difference, with 90% probability."
+        thin = frame.index.isin(whatif.verdict.thin) | (not whatif.verdict.answerable)
+        for blocks, rows in ((sound, frame[~thin]), (doubted, frame[thin])):
+            blocks += [own_table(rows, caption)] if len(rows) else []
+    return sound, doubted
 
 
 def verdict_table(verdict: Verdict) -> Table:
@@ -64,20 +79,23 @@ def verdict_table(verdict: Verdict) -> Table:
 
 
 def rules_card(policy: TunedRules | None, value: Value | None) -> Card:
-    blocks: list[Block] = [Text("These rules have not been scored against observed practice.", "warn")]
-    shown_better = value is not None and value.beats_practice
-    if value is not None:
-        blocks = [Text(value.headline, "lead" if shown_better else "warn")]
-    if policy is not None:
-        blocks += [Bullets(wording.advice(policy)), Text(describe_reward(policy.reward), "aside")]
+    given = [one for one in (policy, value) if one]
+    is_ceiling = policy is not None and policy.sees == "state"
+    sound = value is not None and value.beats_practice and not is_ceiling
+    blocks: list[Block] = [Text(CEILING, "fail")] if is_ceiling else []
+    blocks.append(Text(value.headline if value else UNSCORED, "lead" if sound else "warn"))
     doubts = policy.doubts if policy else ()
-    notes = dict.fromkeys(note for one in (policy, value) if one for note in one.notes if note not in doubts)
-    blocks += [Text(note, "aside") for note in notes]
-    caveats = list(dict.fromkeys(caveat for one in (policy, value) if one for caveat in one.caveats))
-    if caveats:
+    if policy:
+        blocks.append(Bullets(wording.advice(policy)))
+        blocks += [Text(note) for note in policy.notes if note not in doubts]
+        if policy.sees == "history" and policy.problem.components > 1:
+            blocks.append(Text(BY_BELIEF, "aside"))
+        blocks.append(Text(describe_reward(policy.reward), "aside"))
+    blocks += [Text(note, "aside") for note in (value.notes if value else ()) if note not in doubts]
+    if caveats := list(dict.fromkeys(caveat for one in given for caveat in one.caveats)):
         blocks = [Text(UNVOUCHED, "fail"), Bullets(caveats), unsupported(blocks)]
-    tone = "fail" if caveats else "" if shown_better else "warn"
-    return Card("Which rule should we follow?", [*(Text(doubt, "fail") for doubt in doubts), *blocks], tone)
+    tone = "fail" if caveats else "" if sound else "warn"
+    return with_doubts(Card("Which rule should we follow?", blocks, tone), doubts)
 
 
 def describe_reward(reward: rewards.Reward) -> str:

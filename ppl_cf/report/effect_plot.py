@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
 
 from ppl_cf.report.canvas import FACT, MUTED, finish, literal, new_figure, state_colour, tidy
 from ppl_cf.report.wording import number
@@ -24,7 +24,7 @@ def plot_event_effects(
     effects: pd.DataFrame, unanswerable: Mapping[str, Sequence[str]], doubts: Sequence[str]
 ) -> Figure:
     """`unanswerable` lists, for each treatment, the outcomes of which the records cannot speak."""
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for (treatment, outcome), own in effects.groupby(["treatment", "outcome"], sort=False):
         for one in own.itertuples():
             series = f"just after a dose, in state {one.state}" if len(own) > 1 else "just after a dose"
@@ -35,7 +35,7 @@ def plot_event_effects(
     points = pd.DataFrame(rows, columns=COLUMNS)
     points["doubted"] = [one.panel in unanswerable.get(one.treatment, ()) for one in points.itertuples()]
     note = "Below 1, the treatment makes the event rarer. Lines are 90% intervals."
-    return _forest(points, "rate ratio", [*doubts, note])
+    return _forest(points, "rate ratio", note, doubts)
 
 
 def plot_trace_effects(
@@ -53,10 +53,10 @@ def plot_trace_effects(
         }
     ).join(effects[["lower", "upper"]])
     scale = "ratio of the value after one dose" if size == "ratio" else "change in the value after one dose"
-    return _forest(points, scale, [*doubts, "Lines are 90% intervals."])
+    return _forest(points, scale, "Lines are 90% intervals.", doubts)
 
 
-def _forest(points: pd.DataFrame, scale: str, notes: list[str]) -> Figure:
+def _forest(points: pd.DataFrame, scale: str, note: str, doubts: Sequence[str]) -> Figure:
     panels, rows, series = (list(dict.fromkeys(points[column])) for column in ("panel", "row", "series"))
     across, down = min(len(panels), PANELS_ACROSS), -(-len(panels) // PANELS_ACROSS)
     figure = new_figure(max(3.5 + 1.9 * across, 8), 1.2 + down * (0.7 + len(rows) * (0.2 + 0.13 * len(series))))
@@ -84,7 +84,7 @@ def _forest(points: pd.DataFrame, scale: str, notes: list[str]) -> Figure:
     legend = {name: Line2D([], [], markersize=5, **style) for name, style in styles.items()}
     if points["doubted"].any():
         legend["the records cannot answer"] = Line2D([], [], marker="o", mfc="white", color=MUTED, linestyle=":")
-    return finish(figure, "What each treatment does", legend, notes)
+    return finish(figure, "What each treatment does", legend, note, doubts)
 
 
 def _set_scale(axes: Axes, scale: str) -> None:
@@ -94,6 +94,15 @@ def _set_scale(axes: Axes, scale: str) -> None:
     if is_ratio:
         axes.set_xscale("log")
         low, high = axes.get_xlim()
-        spread = np.log10(high / low)
-        ticks = MaxNLocator(4) if spread < 0.7 else LogLocator(subs=(1, 2, 5) if spread < 1.5 else (1,), numticks=6)
-        axes.xaxis.set(major_locator=ticks, minor_locator=NullLocator(), major_formatter=FormatStrFormatter("%g"))
+        axes.set_xticks(_ratio_ticks(low, high))
+        axes.xaxis.set(minor_locator=NullLocator(), major_formatter=FormatStrFormatter("%g"))
+
+
+def _ratio_ticks(low: float, high: float) -> list[float]:
+    """Two to four round numbers within the limits, 1 among them."""
+    decades = np.log10(high / low)
+    ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+    if decades > 0.55:
+        base = 2.0 if decades < 1.3 else 5.0 if decades < 2.6 else 10.0 ** np.ceil(decades / 4)
+        ticks = base ** np.arange(-4, 5)
+    return ticks[(ticks >= low) & (ticks <= high)].tolist()

@@ -38,16 +38,16 @@ class EventFamily:
 
     def assumptions(self) -> list[str]:
         data = self.records
-        held = ["their earlier events", *(["a hidden state"] * (self.structure.states > 1)), *data.covariate_names]
+        held = ["their earlier events"] * bool(self.structure.excite) + ["a hidden state"] * (self.structure.states > 1)
+        allowed = wording.listed([*held, *data.covariate_names] or ["nothing, as suits only a randomised trial"])
         found = [
-            f"Nothing is missing from why subjects were treated. The model allows for {wording.listed(held)}. If "
+            f"Nothing is missing from why subjects were treated. The model allows for {allowed}. If "
             "clinicians also acted on something else that foretells outcomes, the answers are biased, and no check "
             "can rule that out.",
             "Similar subjects were treated both ways. Where nobody was, the answer is an extrapolation.",
             "A treatment is the same thing each time it is given: its dose is not modelled. One subject's treatment "
             "does not affect another.",
-            "The model has the right form. An effect is largest just after a dose and then fades"
-            + (", and doses do not add up." if self.structure.modulate else "."),
+            "The model has the right form: a treatment acts on a rate at once, and not after a lag.",
             "Events were recorded when they happened, and when recording stopped says nothing more about a subject.",
         ]
         if self.fit.problem.settings.effects == "additive":
@@ -62,14 +62,13 @@ class EventFamily:
     def data(self) -> list[Block]:
         data = self.records
         lengths = data.end - data.start
-        text = (
-            f"{self.size()}. The median record lasts {number(np.median(lengths))} {unit_of(data)} "
-            f"(from {number(lengths.min())} to {number(lengths.max())})."
-        )
+        shortest, median, longest = map(number, np.quantile(lengths, [0, 0.5, 1]))
+        text = f"{self.size()}. The median record lasts {median} {unit_of(data)}"
+        text += "." if shortest == longest else f" (from {shortest} to {longest})."
         if data.horizon is not None:
             text += f" Follow-up ends {number(data.horizon)} {unit_of(data)} after each start."
         if len(data.gaps.subject):
-            text += f" {len(np.unique(data.gaps.subject)):,} subjects have spells in which something was not recorded."
+            text += f" {len(np.unique(data.gaps.subject)):,} subjects have gaps in what could be recorded."
         counts = data.summary().rename(columns={"history": "before the start"})
         return [Text(text), own_table(counts), Bullets(data.notes)]
 
@@ -140,27 +139,30 @@ class EventFamily:
         return not verdict.answerable or row.outcome in verdict.thin
 
     def whatif_card(self, question: Question) -> Card:
-        return cards.whatif_card(question.whatif, question.among, question.name)
+        name, whatif, among = question
+        card, theirs, own = cards.whatif_card(whatif, among, name), whatif.fit.centre, self.fit.centre
+        if theirs.keys() == own.keys() and all(np.array_equal(theirs[site], own[site]) for site in own):
+            return card
+        return cards.with_doubts(card, ["This comes from another fit than the one that this page describes."])
 
     def whatif_details(self, question: Question) -> Card:
         from ppl_cf.report.whatif_plots import plot_incidence, plot_timeline, typical_subject
 
         name, whatif, among = question
-        numbers = cards.whatif_tables(whatif, among)
-        if whatif.data.terminal:
-            numbers.append(picture(plot_incidence(whatif, among)))
+        verdict, terminal = whatif.verdict, whatif.data.terminal
+        sound, doubted = cards.whatif_tables(whatif, among)
+        if terminal:
+            is_sound = verdict.answerable and not set(terminal) <= set(verdict.thin)
+            (sound if is_sound else doubted).append(picture(plot_incidence(whatif, among)))
         # The page is for handing over, so it does not say who the subject is.
-        numbers.append(picture(plot_timeline(whatif, typical_subject(whatif, among), 5, "A typical subject")))
-        verdict = whatif.verdict
-        tone = "fail" if verdict.reasons else "warn" if verdict.thin else "aside"
-        blocks: list[Block] = [Text(f"We {whatif.plan.label}. {wording.whom(whatif, among)}")] * verdict.answerable
+        timeline = picture(plot_timeline(whatif, typical_subject(whatif, among), 5, "A typical subject"))
+        (sound if verdict.answerable else doubted).append(timeline)
+        blocks: list[Block] = [Text(f"The change: {whatif.plan.label}.")] if name else []
         if verdict.findings:
             evidence = cards.verdict_table(verdict)
-            blocks += [
-                Text(verdict.headline, tone),
-                Fold("The evidence", [evidence]) if verdict.answerable else evidence,
-            ]
-        blocks += numbers if verdict.answerable else [cards.unsupported(numbers)]
+            blocks.append(Text(verdict.headline, "fail" if verdict.reasons else "warn" if verdict.thin else ""))
+            blocks.append(Fold("The evidence", [evidence]) if verdict.answerable else evidence)
+        blocks += [*sound, cards.unsupported(doubted)] if doubted else sound
         return Card(cards.whatif_title(whatif.plan.label, name), blocks, "plain")
 
     def whatif_settings(self, question: Question) -> str:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ppl_cf.policy.policy import TunedRules
     from ppl_cf.policy.value import Value
 
+SHOWN_OPEN = ("baseline", "effect")
+
 
 def as_html(card: Card, details: Sequence[Block] = ()) -> str:
     """Where the card says that the records cannot answer, its tables are folded away too."""
@@ -39,11 +41,11 @@ def fit_html(fit: UserFit[Any]) -> str:
     how = "given parameters" if fit.options.method == "given" else f"{fit.options.method.upper()}, {fit.estimate.stop}"
     blocks: list[Block] = [Text(doubt, "fail") for doubt in fit.doubts()]
     blocks.append(Text(repr(fit.problem.settings).splitlines()[0], "aside"))
-    for index, (name, value) in enumerate(fit.centre.items()):
+    for name, value in fit.centre.items():
         *outer, inner = fit.problem.sites[name].dims
         columns = [f"{outer[0]} {label}" for label in fit.problem.coords[outer[0]]] if outer else ["estimate"]
         frame = pd.DataFrame(value.T, pd.Index(fit.problem.coords[inner], name=inner), columns)
-        blocks.append(Fold(name, [table(frame)]) if index else table(frame, name))
+        blocks.append(table(frame, name) if name in SHOWN_OPEN else Fold(name, [table(frame)]))
     blocks.append(Text("These are point estimates. See effects(), summary(), check() and report(path).", "aside"))
     title = f"{type(fit.problem.settings).__name__} fit ({how}) to {fit.family.size()}"
     return as_html(Card(title, blocks, "fail" if fit.doubts() else "plain"))
@@ -51,7 +53,9 @@ def fit_html(fit: UserFit[Any]) -> str:
 
 def whatif_html(whatif: Counterfactual) -> str:
     evidence = [Fold("The evidence", [cards.verdict_table(whatif.verdict)])] if whatif.verdict.findings else []
-    return as_html(cards.whatif_card(whatif), [*cards.whatif_tables(whatif), *evidence])
+    card = cards.whatif_card(whatif)
+    sound, _ = cards.whatif_tables(whatif)
+    return as_html(card._replace(blocks=[*card.blocks, *sound, *evidence]))
 
 
 def policy_html(policy: TunedRules) -> str:

@@ -50,17 +50,18 @@ def build_page(
 ) -> str:
     family = fit.family
     questions = _questions(whatifs, family)
-    sections = [sections] if isinstance(sections, Section) else sections
+    own_parts = [_own_part(section) for section in _as_list(sections)]
     _require(policy, TunedRules, "`policy` is the result of `fit.optimize`")
     _require(value, Value, "`value` is the result of `policy.evaluate`")
     _require(effects, pd.DataFrame, "`effects` is the result of `fit.effects`")
-    for section in sections:
-        _require(section, Section, "Each of `sections` is a `Section`")
     checks = fit.check()  # first, because the draws that it makes may add to the fit's doubts
     effects = fit.effects() if effects is None else effects
 
     asked = [family.whatif_card(question) for question in questions]
     asked += [cards.rules_card(policy, value)] if policy or value else []
+    # The fit's own doubts head the page, and need not head every card too.
+    alerts = _alerts(fit, checks)
+    asked = [card._replace(blocks=[block for block in card.blocks if block not in alerts]) for card in asked]
     by_treatment = family.effect_cards(effects)
     effect_blocks: list[Block] = []
     if len(effects):
@@ -77,7 +78,7 @@ def build_page(
         Part("Effects", effect_blocks),
         Part("What-ifs", [family.whatif_details(question) for question in questions]),
         Part("Rules", _rules(policy, value)),
-        *map(_own_part, sections),
+        *own_parts,
         Part("Checks", _checks(fit, checks)),
         Part("Seeds and versions", _provenance(fit, questions, policy)),
     ]
@@ -85,7 +86,7 @@ def build_page(
         "page.html",
         title=title or "What would have happened?",
         subtitle=f"{family.size()} \N{MIDDLE DOT} written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        alerts=_alerts(fit, checks),
+        alerts=alerts,
         parts=[part for part in parts if part.blocks],
     )
 
@@ -95,12 +96,15 @@ def _require(value: Any, kind: type, expected: str) -> None:
         raise InputError(f"{expected}, not a {type(value).__name__}.")
 
 
+def _as_list(items: Any) -> list[Any]:
+    """One item may stand for a list of it. Questions and sections are tuples, but single items."""
+    return [] if items is None else list(items) if type(items) in (list, tuple) else [items]
+
+
 def _questions(whatifs: Any, family: Family) -> list[Question]:
     if isinstance(whatifs, Mapping):
         whatifs = [Question(name, whatif) for name, whatif in whatifs.items()]
-    elif isinstance(whatifs, Question) or not isinstance(whatifs, list | tuple):
-        whatifs = [] if whatifs is None else [whatifs]
-    questions = [one if isinstance(one, Question) else Question(None, one) for one in whatifs]
+    questions = [one if isinstance(one, Question) else Question(None, one) for one in _as_list(whatifs)]
     for question in questions:
         _require(question.whatif, family.whatif_type, "Each of `whatifs` is the result of `fit.counterfactual`")
     return questions
@@ -140,8 +144,9 @@ def _own_part(section: Section) -> Part:
     def captioned(items: Any) -> list[tuple[str, Any]]:
         if isinstance(items, Mapping):
             return list(items.items())
-        return [("", item) for item in (items if isinstance(items, list | tuple) else [items])]
+        return [("", item) for item in _as_list(items)]
 
+    _require(section, Section, "Each of `sections` is a `Section`")
     blocks: list[Block] = [Text(text) for _, text in captioned(section.paragraphs)]
     blocks += [table(frame, caption) for caption, frame in captioned(section.tables)]
     for caption, figure in captioned(section.figures):
@@ -168,11 +173,12 @@ def _provenance(fit: UserFit[Any], questions: list[Question], policy: TunedRules
         chosen = {name: value for name, value in vars(options).items() if name != "progress" and value is not None}
         return ", ".join(f"{name}={value}" for name, value in chosen.items())
 
-    rows = [
-        ("model", repr(fit.problem.settings).splitlines()[0]),
-        ("fit", f"{spelled(fit.options)}; {fit.n_draws} draws"),
+    rows = [("model", repr(fit.problem.settings).splitlines()[0]), ("fit", spelled(fit.options))]
+    rows.append(("draws", f"{fit.n_draws:,} of the parameters"))
+    rows += [
+        (f"what-if\N{NO-BREAK SPACE}{index}", fit.family.whatif_settings(one))
+        for index, one in enumerate(questions, start=1)
     ]
-    rows += [(f"what-if {index}", fit.family.whatif_settings(one)) for index, one in enumerate(questions, start=1)]
     rows += [("rules", spelled(policy.options))] if policy else []
     versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in PACKAGES)]
     rows.append(("versions", ", ".join(versions)))

@@ -31,4 +31,4 @@ def plot_progress(policy: TunedRules) -> Figure:
         "when nothing more can be learned."
     )
     warning = ["The records cannot vouch for these rules."] if policy.caveats else []
-    return finish(figure, "Tuning the rules", legend, [*policy.doubts, *warning, note])
+    return finish(figure, "Tuning the rules", legend, note, [*policy.doubts, *warning])

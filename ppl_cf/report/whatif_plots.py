@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count
@@ -52,7 +51,7 @@ def plot_timeline(whatif: Counterfactual, subject: Any, draws: int, title: str |
     figure = new_figure(9.5, max(sum(heights) + 1.5, 3.2))
     panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     legend = _draw_states(panels[0], whatif.fit.states(own)) if len(heights) > len(names) else {}
-    legend |= {"as observed (top lane)": _mark("|", FACT), "replay: as observed": _mark("|", CHANGE)}
+    legend |= {"as observed (top lane)": _mark("|", FACT), "replay: same time": _mark("|", CHANGE)}
     legend["replay: new"] = _mark("|", NEW)
     for axes, name in zip(panels[-len(names) :], names, strict=True):
         legend |= _draw_type(axes, own, name, records, ends)
@@ -60,8 +59,8 @@ def plot_timeline(whatif: Counterfactual, subject: Any, draws: int, title: str |
     margin = 0.015 * (max(ends) - first)
     panels[-1].set(xlim=(first - margin, max(ends) + margin), xlabel=time_label(own.unit))
     note = f"Below each observed lane are {len(shown)} of {len(whatif.counts)} equally likely replays."
-    heading = f"{title or f'Subject {own.ids[0]}'}: what if we {whatif.plan.label}?"
-    return finish(figure, heading, legend, [*reservations(whatif), note])
+    heading = f"{title or f'Subject {own.ids[0]}'}. What if: {whatif.plan.label}"
+    return finish(figure, heading, legend, note, reservations(whatif))
 
 
 def _mark(marker: str, colour: str) -> Line2D:
@@ -89,7 +88,7 @@ def _draw_type(axes: Axes, own: EventData, name: str, records: list[pd.DataFrame
     unrecorded = own.gaps.kind == own.types.index(name)
     for start, stop in zip(own.gaps.start[unrecorded], own.gaps.stop[unrecorded], strict=True):
         axes.axvspan(start, stop, color=GAP, linewidth=0, zorder=0)
-        legend["not recorded"] = Patch(color=GAP)
+        legend["not recorded, or not at risk"] = Patch(color=GAP)
     observed = own.time[own.kind == own.types.index(name)]
     for lane, (record, end) in enumerate(zip(records, ends, strict=True)):
         centre, half = (lane, 0.38) if lane else (0.3 - FACTUAL_LANE / 2, 0.38 * FACTUAL_LANE)
@@ -123,17 +122,19 @@ def plot_incidence(whatif: Counterfactual, among: Any) -> Figure:
             np.append(0, own[column])
             for column in ("time", "observed", "counterfactual", "difference", "lower", "upper")
         )
-        (fact,), (replay,) = risk.plot(time, observed, color=FACT), risk.plot(time, replayed, color=CHANGE)
-        risk.yaxis.set_major_formatter(PercentFormatter(1))
+        answered = whatif.verdict.answerable and name not in whatif.verdict.thin
+        style: dict[str, Any] = {"color": CHANGE, "linestyle": "-" if answered else ":"}
+        (fact,), (replay,) = risk.plot(time, observed, color=FACT), risk.plot(time, replayed, **style)
+        risk.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         risk.set_ylim(bottom=0)
         change.axhline(0, color=FACT, linewidth=0.8)
-        change.plot(time, 100 * difference, color=CHANGE)
+        change.plot(time, 100 * difference, **style)
         band = change.fill_between(time, 100 * lower, 100 * upper, color=CHANGE, alpha=0.2, linewidth=0)
         change.set_xlabel(time_label(data.unit, "time since the start"))
-        tidy(risk, name)
+        tidy(risk, name if answered else f"{name} (the records cannot answer)")
         tidy(change)
     grid[0, 0].set_ylabel("risk so far")
     grid[1, 0].set_ylabel("change (points)")
     legend = {"as observed": fact, "what if": replay, "90% interval": band}
     note = f"Among {group_of(whatif, among)}."
-    return finish(figure, f"What if we {whatif.plan.label}?", legend, [*reservations(whatif), note])
+    return finish(figure, f"What if: {whatif.plan.label}", legend, note, reservations(whatif))

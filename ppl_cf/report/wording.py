@@ -14,6 +14,7 @@ from ppl_cf.errors import FitWarning
 
 def number(value: float, sign: str = "") -> str:
     """Three significant digits, without an exponent for any size that a record is likely to hold."""
+    value = float(f"{value:.12g}")  # or two values that differ in their last bit could be rounded apart
     if 999.5 <= abs(value) < 1e12:
         return f"{value:{sign},.0f}"
     return f"{value:{sign}.3g}" if value else "0"
@@ -94,6 +95,8 @@ def interval(lower: str, upper: str) -> str:
 
 
 def _either_way(lower: float, upper: float, none: float) -> str:
+    if lower == upper == none:
+        return " No draw showed a change. Check that the model allows one."
     return " That could go either way." if lower < none < upper else ""
 
 

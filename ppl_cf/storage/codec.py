@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+from numpyro.distributions import Distribution
 
 from ppl_cf.errors import InputError
 from ppl_cf.storage.container import NewerFileError
@@ -55,9 +56,10 @@ class Encoder:
         for name, support in SUPPORTS.items():
             if type(value) is type(support):
                 return {"support": name}
+        hint = f" These priors can be saved: {', '.join(PRIORS)}." if isinstance(value, Distribution) else ""
         raise InputError(
-            f"Cannot save {where}: a file holds no code, and has no way to describe a {type(value).__name__}. "
-            f"Nothing was written. The priors that can be saved are {', '.join(PRIORS)}."
+            f"Cannot save {where}: a file holds no code, so it cannot describe a {type(value).__name__}. "
+            f"Nothing was written.{hint}"
         )
 
     def _array(self, array: np.ndarray, where: str) -> dict[str, Any]:

@@ -47,15 +47,16 @@ def write_file(path: FilePath, manifest: str, groups: Mapping[str, xr.Dataset]) 
 
 
 @contextmanager
-def open_file(path: FilePath) -> Iterator[tuple[str, Callable[[str], np.ndarray]]]:
+def opened(body: bytes) -> Iterator[tuple[str, Callable[[str], np.ndarray]]]:
     """The manifest, and a function that reads an array by its place in the file."""
-    with h5netcdf.File(io.BytesIO(_checked_body(path)), "r") as file:
+    with h5netcdf.File(io.BytesIO(body), "r") as file:
         if (found := int(file.attrs["ppl_cf_format"])) > FORMAT_VERSION:
             raise NewerFileError(f"format {found}, and this release reads up to {FORMAT_VERSION}")
         yield file["manifest/json"][...].tobytes().decode(), lambda place: file[place][...]
 
 
-def _checked_body(path: FilePath) -> bytes:
+def checked_body(path: FilePath) -> bytes:
+    """The file's netCDF part, if it is whole."""
     try:
         content = Path(path).expanduser().read_bytes()
     except OSError as error:

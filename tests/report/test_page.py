@@ -1,0 +1,178 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+import ppl_cf as cf
+from ppl_cf.api.results import PolicyValue
+from ppl_cf.report import wording
+from ppl_cf.report.page import Question, Section
+from tests.report import studies
+from tests.report.studies import CRISIS, DEATH, PILL, RARE
+
+# Runs in a page that frames the report, and writes down what the browser made of it.
+INSPECTOR = """<iframe src="report.html" width="1000" onload="
+  const page = this.contentDocument;
+  document.getElementById('seen').textContent = [
+    'title:' + page.title,
+    'markup from labels:' + page.querySelectorAll('script, b').length,
+    'images:' + page.images.length,
+    'broken images:' + [...page.images].filter(image => !image.naturalWidth).length,
+    'requests:' + this.contentWindow.performance.getEntriesByType('resource').length,
+    'overflow:' + (page.documentElement.scrollWidth > 1000),
+    page.body.innerText].join('\\n');
+"></iframe><pre id="seen"></pre>"""
+
+
+def visible(markup):
+    """The text outside folds and styles."""
+    folded = 1
+    while folded:
+        markup, folded = re.subn(r"<(details|style)>((?!<details>).)*?</\1>", "", markup, flags=re.S)
+    return html.unescape(re.sub(r"<[^>]*>", "", markup))
+
+
+def value_of(gains, caveats=()):
+    rewards = pd.DataFrame({"practice": -9.0, "rules": np.array(gains) - 9})
+    return PolicyValue(rewards, pd.DataFrame({"practice": [9.0], "rules": [7.0]}, [CRISIS]), (), caveats)
+
+
+def written(fit, folder, **parts):
+    fit.report(folder / "report.html", **parts)
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("report")
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    table = pd.DataFrame({RARE: [CRISIS], "x": [-0.25]})
+    return written(
+        studies.fitted(),
+        folder,
+        title=CRISIS,
+        whatifs=[Question("no pill", studies.withheld(PILL), "treated"), studies.withheld(RARE)],
+        policy=studies.policy(),
+        value=value_of([1.0, 2.0], studies.policy().caveats),
+        effects=studies.fitted().effects(average=False),
+        sections=[Section(f"Study of {RARE}", [DEATH], {"A caption": table}, [studies.policy().plot()])],
+    )
+
+
+def test_the_answer_comes_first_and_agrees_with_the_table(page):
+    assert [html.unescape(title) for title in re.findall("<h2>(.*)</h2>", page)] == [
+        *["The answer", "What it rests on", "The data", "The states", "Effects", "What-ifs", "Rules"],
+        *[f"Study of {RARE}", "Checks", "Seeds and versions"],
+    ]
+    row = wording.quietly(studies.withheld(PILL).summary, "treated").loc[CRISIS]
+    assert row["lower"] > 0
+    assert (
+        f"{CRISIS}: {row['counterfactual']:.3g} per subject instead of {row['observed']:.3g}, a change of "
+        f"{row['difference']:+.3g} (90% interval {row['lower']:+.3g} to {row['upper']:+.3g})."
+    ) in visible(page.partition('id="part-2"')[0])
+
+
+def test_numbers_that_the_records_cannot_support_are_folded_away(page):
+    unanswerable, thin = studies.withheld(RARE), studies.withheld(PILL)
+    assert not unanswerable.verdict.answerable
+    assert thin.verdict.answerable
+    assert unanswerable.verdict.headline in visible(page)
+    assert "cannot vouch for these rules" in visible(page)
+    doubted = [*wording.changes(unanswerable).values(), wording.changes(thin, "treated")[DEATH]]
+    for sentence in [*doubted, *wording.advice(studies.policy()), "Risks by the horizon"]:
+        assert sentence in html.unescape(page)
+        assert sentence not in visible(page)
+
+
+def test_the_page_stands_alone_and_names_no_subject(page):
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
+    assert "bed-0" not in page
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+def test_a_browser_shows_labels_as_text_and_every_plot(page, folder):
+    (folder / "inspector.html").write_text(INSPECTOR)
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
+    flags += ["disable-component-update", "disable-sync", "allow-file-access-from-files", "dump-dom"]
+    flags += [f"user-data-dir={folder / 'profile'}"] + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *(f"--{flag}" for flag in flags), (folder / "inspector.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    seen = html.unescape(dom.partition('<pre id="seen">')[2])
+    assert seen.splitlines()[:6] == [
+        *[f"title:{CRISIS}", "markup from labels:0", f"images:{page.count('<img')}"],
+        *["broken images:0", "requests:0", "overflow:false"],
+    ]
+    assert all(label in seen for label in (CRISIS, PILL, RARE, DEATH))
+    assert wording.answers(studies.withheld(PILL), "treated")[0] in seen
+    assert wording.changes(studies.withheld(RARE))[CRISIS] not in seen
+
+
+def test_a_report_without_questions_gives_each_effect_under_a_warning_that_the_fit_failed(tmp_path):
+    top, _, rest = written(studies.unconverged(), tmp_path, effects=studies.fitted().effects(draws=4)).partition(
+        "<main>"
+    )
+    assert "The fit did not converge: it ran out of steps." in visible(top)
+    answer = visible(rest.partition('id="part-2"')[0])
+    assert f"What does {PILL} do?" in answer
+    assert re.findall(r"(\d\.\d)\d times the rate without it", answer) in (["0.5"], ["0.6"])
+
+
+def test_a_report_on_given_parameters_says_so_and_marks_results_of_other_fits(tmp_path):
+    fit = studies.MODEL.given({"baseline": 0.1}, studies.records())
+    text = visible(written(fit, tmp_path, whatifs=studies.withheld(PILL), effects=fit.effects(average=False)))
+    assert "given, not fitted" in text
+    assert "comes from another fit" in text
+
+
+def test_a_gp_report_gives_its_what_if_and_its_effect(tmp_path):
+    fit = studies.gp_fit()
+    whatif = fit.counterfactual(cf.Withhold(PILL), draws=10)
+    page = written(fit, tmp_path, whatifs={"no drug": whatif})
+    assert f"a change of {whatif.summary().loc['value', 'difference']:+.3g}" in visible(page)
+    assert f"For 2 time units after a dose the value shows a change of {fit.effects().effect[0]:+.3g}" in page
+
+
+@pytest.mark.parametrize("keyword", ["whatifs", "policy", "value", "effects", "sections"])
+def test_a_wrong_part_is_named_and_nothing_is_written(tmp_path, keyword):
+    with pytest.raises(cf.InputError, match=f"`{keyword}`.*not a Withhold"):
+        studies.fitted().report(tmp_path / "report.html", **{keyword: cf.Withhold(PILL)})
+    assert not list(tmp_path.iterdir())
+
+
+def test_notebook_displays_keep_labels_as_text():
+    model = cf.Hawkes(half_life={CRISIS: 2.0})
+    for shown in (model, studies.fitted(), studies.withheld(PILL), studies.policy(), value_of([1.0, 2.0])):
+        assert CRISIS in html.unescape(shown._repr_html_())
+        assert "<script" not in shown._repr_html_()
+    assert "Normal(0, 1)" in visible(model._repr_html_())
+    assert PILL in visible(studies.gp_fit()._repr_html_())
+    assert "did not converge" in visible(studies.unconverged()._repr_html_())
+
+
+def test_a_gain_is_shown_only_where_the_records_vouch_for_it():
+    assert "The rules beat observed practice" in visible(value_of([1.0, 2.0])._repr_html_())
+    assert "not shown to beat" in visible(value_of([-1.0, 2.0])._repr_html_())
+    assert "gain" not in visible(value_of([1.0, 2.0], ("too few doses",))._repr_html_())
+
+
+def test_rules_that_share_a_trigger_are_worded_apart():
+    policy = studies.policy()
+    agent = policy.tuned.agent._replace(logits=np.array([[[-9.0, 9.0]]]), position=np.zeros((1, 1)), model=None)
+    twice = {name: np.repeat(part, 2, 0) for name, part in agent._asdict().items() if np.ndim(part)}
+    twice["logits"][1] *= -1
+    doubled = replace(policy, rules=policy.rules * 2, tuned=policy.tuned._replace(agent=agent._replace(**twice)))
+    assert wording.advice(doubled) == [
+        f"After {CRISIS}: give {PILL} after 0.1 time units (100% of the time).",
+        f"After {CRISIS}: give nothing (100% of the time).",
+    ]
