@@ -78,6 +78,7 @@ class HawkesFit(UserFit[HawkesProblem]):
             subjects: One id, or several. By default all.
             coupling: "separate" thins each type alone. "gumbel" thins all outcomes together, then picks the type.
             others: Other treatments "respond" to the changed history, or "hold" as observed.
+            note: Your own words, shown with the result.
         """
         return Counterfactual(self, intervention, **keywords)
 

@@ -30,10 +30,11 @@ class WhatIf:
         subjects: Any = None,
         coupling: str = "separate",
         others: str = "respond",
+        note: str = "",
     ) -> None:
         require_count(draws, "draws")
         require_within("draws", draws, "Ask for fewer.")
-        self.fit, self.intervention = fit, intervention
+        self.fit, self.intervention, self.note = fit, intervention, note
         self.seed, self.coupling, self.others = seed, coupling, others
         self.data = fit.data if subjects is None else fit.data.take(fit.data.positions(subjects))
         self._replay = self._prepare(self.data)
@@ -127,7 +128,7 @@ class WhatIf:
     def notes(self) -> list[str]:
         """What a reader of these figures must know."""
         data, plan = self.data, self.plan
-        notes = [*self.fit.doubts(), *self._runaways]
+        notes = [*self.fit.doubts(), *self._runaways, *[self.note] * bool(self.note)]
         if plan.uses_hindsight:
             notes.append("This uses hindsight: nobody could have followed it at the time.")
         if plan.at_edge:

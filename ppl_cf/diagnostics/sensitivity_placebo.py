@@ -21,8 +21,9 @@ PLACEBO = "<placebo>"
 FAR = 3.0  # standard deviations; wider than the intervals, since every outcome and state is looked at
 EXPLANATION = (
     "Made-up doses follow outcomes as often and as late as the real ones do, and change nothing. The model is fitted "
-    "again with them, and their true rate ratio is 1. An effect shows that being treated after an outcome marks a risk "
-    "which the model misses. A quiet placebo cannot rule out confounding that leaves no mark on earlier outcomes."
+    "again with them, and their true rate ratio is 1. An effect shows that the model misjudges the risk that follows "
+    "an outcome, and charges it to whatever is given then. A quiet placebo does not rule out hidden confounding: its "
+    "doses know nothing that is not in the records. The negative control in each verdict looks for that."
 )
 
 
@@ -47,7 +48,7 @@ def placebo(fit: Fit[HawkesProblem], like: str, *, seed: int = 0) -> Sensitivity
         f"its largest effect is a rate ratio of {worst['rate_ratio']:.2f} on {worst['outcome']} in state "
         f"{worst['state']} (z = {worst['z']:.1f}), where the truth is 1"
     )
-    advice = f"Do not trust the effect of {like}. Add states or covariates, or free the half-lives."
+    advice = f"Do not trust the effect of {like}. Allow excitation, free the half-lives, or add states."
     found = [finding(f"placebo like {like}", figure, advice, fail=abs(worst["z"]) > FAR)]
     found += [finding("placebo's fit", doubt.rstrip("."), "Do not lean on it.", warn=True) for doubt in refit.doubts()]
     return Sensitivity(f"A placebo given like {like}", EXPLANATION, tuple(found), refit.flagged(table))

@@ -53,7 +53,9 @@ def prior_sensitivity(fit: Fit[HawkesProblem]) -> Sensitivity:
     leaning = [f"{row.effect} in state {row.state}" for row in table[table["sensitive"]].itertuples()]
     figure = f"{len(leaning)} of {len(table)} effects lean on a prior" + (f": {listing(leaning)}" if leaning else "")
     advice = "Sweep the priors that you could defend, and report the range."
-    return Sensitivity(TITLE, EXPLANATION, (finding("priors", figure, advice, warn=leaning),), fit.flagged(table))
+    return Sensitivity(
+        TITLE, EXPLANATION, (finding("prior sensitivity", figure, advice, warn=leaning),), fit.flagged(table)
+    )
 
 
 @in_float64

@@ -37,7 +37,8 @@ def tipping_point(
     for treatment, own in effects.groupby("treatment", sort=False):
         verdict = fit.verdict([fit.data.types.index(treatment)], extends=False)
         if not verdict.answerable:
-            findings.append(finding(treatment, "no tipping point", verdict.headline, warn=True))
+            reasons, advice = "; ".join(verdict.reasons), "Quote no effect of it."
+            findings.append(finding(f"tipping point of {treatment}", f"none, since {reasons}", advice, warn=True))
             continue
         for outcome, states in own[~own["outcome"].isin(verdict.thin)].groupby("outcome", sort=False):
             average = _biases(*states.iloc[0][["average_ratio", "average_lower", "average_upper"]])
@@ -45,7 +46,7 @@ def tipping_point(
             for row in states.itertuples():
                 at_dose = _biases(row.rate_ratio, row.lower, row.upper)
                 rows.append({"treatment": treatment, "outcome": outcome, "ratio": f"state {row.state}"} | at_dose)
-            findings.append(_finding(f"{treatment} on {outcome}", average, plausible_bias))
+            findings.append(_finding(f"tipping point of {treatment} on {outcome}", average, plausible_bias))
     table = pd.DataFrame(rows, columns=["treatment", "outcome", "ratio", *_biases(1, 1, 1)])
     return Sensitivity(TITLE, EXPLANATION, tuple(findings), fit.flagged(table))
 

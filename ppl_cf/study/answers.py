@@ -32,7 +32,6 @@ class Answers:
     policy: Policy | None = None
     value: Value | None = None
     effects: pd.DataFrame | None = None
-    checks: pd.DataFrame | None = None
     sensitivity: dict[str, Sensitivity] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
@@ -47,20 +46,17 @@ class Answers:
     @property
     def cautions(self) -> list[str]:
         """What stands against every number of this study."""
-        found = [one for study in self.sensitivity.values() for one in study.findings if one.verdict == "fail"]
-        failed = [] if self.checks is None else self.checks[self.checks["verdict"] == "fail"].itertuples()
-        rows = [(one.check, one.figure) for one in found] + [(row.Index, row.figure) for row in failed]
-        return [*self.fit.doubts(), *(f"A check failed. {check}: {figure}." for check, figure in rows)]
+        failed = [one for one in self.fit.findings if one.verdict == "fail"]
+        return [*self.fit.doubts(), *(f"A check failed. {one.check}: {one.figure}." for one in failed)]
 
 
 def answer_questions(study: Study, say: Say = silent) -> Answers:
     """The fit and its checks, the optimised rules and the what-ifs."""
     say(f"Fitting {study.data.n_subjects:,} subjects")
     fit = study.model.fit(study.data, **vars(study.fit))
-    say(f"Made {fit.n_draws:,} draws of the parameters")
+    say("Drawing parameters, and checking the fit")
+    fit.check()
     answers = Answers(study, fit)
-    with answers.step("Checking the fit", say):
-        answers.checks = fit.check()
     if study.reward is not None:
         with answers.step("Optimising the rules", say):
             answers.policy = fit.optimize(study.rules, study.reward, **vars(study.optimize))
@@ -94,4 +90,6 @@ def answer_in_full(study: Study, say: Say = silent) -> Answers:
     for number, like in enumerate(as_names(choice.placebo), start=1):
         with answers.step(f"Fitting a placebo like {like}", say):
             answers.sensitivity[f"placebo-{number}"] = placebo(fit, like, seed=study.seed)
+    # Among the fit's checks, a failed one leads the report and every table.
+    fit.findings += [one for found in answers.sensitivity.values() for one in found.findings]
     return answers

@@ -50,23 +50,24 @@ def _is_installed(module: str | None) -> bool:
     return is_under(file, INSTALLED)
 
 
-def _names_in(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def _names_in(code: CodeType, *operations: str) -> set[str]:
+    own = {one.argval for one in dis.get_instructions(code) if one.opname in operations}
+    return own.union(*(_names_in(inner, *operations) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _imported_files(code: CodeType) -> Iterator[str]:
     """Modules that are imported inside a function."""
-    for name in (one.argval for one in dis.get_instructions(code) if one.opname == "IMPORT_NAME"):
+    for name in sorted(_names_in(code, "IMPORT_NAME")):
         with contextlib.suppress(ImportError, ValueError):
             if (spec := importlib.util.find_spec(name)) and spec.origin:
                 yield spec.origin
 
 
-def _members(namespace: dict[str, Any], names: set[str], depth: int = 3) -> list[tuple[str, Any]]:
-    """The named entries and, of a user's modules among them, their named entries in turn."""
+def _members(namespace: dict[str, Any], names: set[str], attributes: set[str], depth: int = 3) -> list[Any]:
+    """The named entries and, of a user's modules among them, those attributes in turn."""
     found = [(name, namespace[name]) for name in sorted(names) if name in namespace]
     own = [value for _, value in found if isinstance(value, ModuleType) and not _is_installed(value.__name__)]
-    return found + [member for module in own if depth for member in _members(vars(module), names, depth - 1)]
+    return [*found, *(_members(vars(module), attributes, attributes, depth - 1) for module in own if depth)]
 
 
 def _described(*parts: Any) -> None:
@@ -100,8 +101,10 @@ class _Fingerprinter(cloudpickle.Pickler):
             return [value.__name__, None if value.__name__ == "__main__" else getattr(value, "__file__", None)]
         if isinstance(value, FunctionType) and not _is_installed(value.__module__):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            used = _members(value.__globals__, _names_in(value.__code__))
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
+            code = value.__code__
+            names, attributes = _names_in(code, "LOAD_GLOBAL", "LOAD_NAME"), _names_in(code, "LOAD_ATTR", "LOAD_METHOD")
+            used = _members(value.__globals__, names, attributes)
+            return [code, value.__defaults__, value.__kwdefaults__, cells, used]
         if isinstance(value, type) and not _is_installed(value.__module__):
             own = [(name, item) for name, item in vars(value).items() if callable(item) or not name.startswith("__")]
             return [value.__qualname__, value.__bases__, [pair for pair in own if pair[0] != "_abc_impl"]]

@@ -22,10 +22,9 @@ def summary_of(answers: Answers) -> str:
     study, data = answers.study, answers.study.data
     size = f"{data.n_subjects:,} subjects, {data.scored.sum():,} events, {answers.fit.problem.components} state(s)"
     blocks = [f"{study.title}: {size}", "\n".join([*answers.failures, *answers.cautions])]
-    whatifs = [
-        [*describe_whatif(whatif, asked.among, asked.name).splitlines(), *[f"  Note: {asked.note}"] * bool(asked.note)]
-        for asked, whatif in answers.whatifs
-    ]
+    whatifs = [describe_whatif(whatif, asked.among, asked.name).splitlines() for asked, whatif in answers.whatifs]
+    for lines, (_, whatif) in zip(whatifs, answers.whatifs, strict=True):
+        lines += [f"  {whatif.note}"] * bool(whatif.note and not whatif.verdict.answerable)
     # What holds for every what-if is said once.
     shared = [f"  {note}" for note in _shared_notes(answers)]
     blocks += ["\n".join(line for line in lines if line not in shared) for lines in whatifs]
@@ -36,8 +35,9 @@ def summary_of(answers: Answers) -> str:
 
 
 def _shared_notes(answers: Answers) -> list[str]:
-    notes = [whatif.notes for _, whatif in answers.whatifs if whatif.verdict.answerable]
-    return [note for note in notes[0] if all(note in own for own in notes)] if len(notes) > 1 else []
+    notes = [whatif.notes for _, whatif in answers.whatifs]
+    shown = sum(whatif.verdict.answerable for _, whatif in answers.whatifs)
+    return [note for note in notes[0] if all(note in own for own in notes)] if shown > 1 else []
 
 
 def _advice(answers: Answers) -> list[str]:
@@ -59,11 +59,8 @@ def _rule_verdicts(answers: Answers) -> list[Verdict]:
 
 
 def _warnings(answers: Answers) -> list[str]:
-    checks = [] if answers.checks is None else answers.checks[answers.checks["verdict"] == "warn"].itertuples()
-    found = [(row.Index, row.figure) for row in checks]
-    studied = [one for study in answers.sensitivity.values() for one in study.findings]
-    found += [(one.check, one.figure) for one in studied if one.verdict == "warn"]
-    return ["Checks that warn", *(f"{check}: {figure}." for check, figure in found)] if found else []
+    found = [f"{one.check}: {one.figure}." for one in answers.fit.findings if one.verdict == "warn"]
+    return ["Checks that warn", *found] if found else []
 
 
 def write_outputs(answers: Answers, folder: Path, sections: Sequence[Section] = ()) -> None:
@@ -101,8 +98,6 @@ def _figures(answers: Answers) -> Iterator[tuple[str, Figure]]:
 
 def _sections(answers: Answers) -> Iterator[Section]:
     if answers.failures:
-        yield Section("Steps that failed", answers.failures, [], [])
-    if notes := [f"{asked.name}: {asked.note}" for asked, _ in answers.whatifs if asked.note]:
-        yield Section("Notes on the what-ifs", notes, [], [])
+        yield Section("Steps that failed", answers.failures)
     for study in answers.sensitivity.values():
-        yield Section(study.title, [*study.sentences, study.explanation], [study.table], [])
+        yield Section(study.title, [*study.sentences, study.explanation], [study.table] if len(study.table) else [])

@@ -29,14 +29,13 @@ from ppl_cf.study.spelling import CHANGE_KEYS, POLICY, changes_from, model_from,
 T = TypeVar("T")
 TABLES = ("data", "model", "fit", "reward", "optimize", "evaluate", "sensitivity", "sweep")
 REPLAY_KEYS = hints_of(WhatIf.__init__, without=("self", "fit", "intervention"))
-WHATIF_KEYS = {"name": str, "note": str, "among": str | Sequence[str | int], "changes": Sequence[Mapping]}
+WHATIF_KEYS = {"name": str, "among": str | Sequence[str | int], "changes": Sequence[Mapping]}
 
 
 class Asked(NamedTuple):
     """One [[whatif]]."""
 
     name: str
-    note: str
     changes: list[Any]
     among: Any
     keywords: Document  # of `counterfactual`
@@ -193,7 +192,7 @@ def _asked(table: Document, problem: HawkesProblem, rules: list[Rule]) -> Asked:
     stand_ins = [part for change in changes for part in (rules if change == POLICY else [change])]
     members_of(data, make_plan(stand_ins, problem.on(data), keywords.get("others", "respond")), among)
     label = "; ".join("follow the optimised rules" if change == POLICY else str(change) for change in changes)
-    return Asked(table.get("name", label), table.get("note", ""), changes, among, keywords)
+    return Asked(table.get("name", label), changes, among, keywords)
 
 
 def _sensitivity(table: Document, data: EventData) -> SensitivityChoice:

@@ -41,7 +41,7 @@ def whatif_rows(asked: Asked, whatif: Counterfactual, cautions: list[str]) -> pd
     table.insert(2, "measure", np.where(table["event"].isin(terminal), "risk by the horizon", "count per subject"))
     facts = {key: summary.attrs[key] for key in ("among", "subjects", "touched")}
     table.attrs = {}
-    return _led(table.assign(**facts, note=" ".join([asked.note, *whatif.notes]).strip()), objections, cautions)
+    return _led(table.assign(**facts, note=" ".join(whatif.notes)), objections, cautions)
 
 
 def policy_rows(policy: Policy, value: Value | None, cautions: list[str]) -> pd.DataFrame:
@@ -69,6 +69,5 @@ def result_tables(answers: Answers) -> dict[str, pd.DataFrame]:
         tables["policy-support"] = answers.policy.support()
     if answers.value is not None:
         tables["value"] = value_rows(answers.value, cautions)
-    if answers.checks is not None:
-        tables["checks"] = answers.checks.reset_index()
+    tables["checks"] = fit.check().reset_index()
     return tables | {f"sensitivity-{name}": study.table for name, study in answers.sensitivity.items()}

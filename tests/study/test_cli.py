@@ -1,0 +1,137 @@
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import ppl_cf as cf
+from ppl_cf import cli
+from ppl_cf.study import demo
+from ppl_cf.study.document import read_document
+from ppl_cf.study.spec import study_from
+
+QUESTIONS = """
+[[whatif]]
+withhold = "drug"
+among = "treated"
+draws = 16
+note = "Asked by the pharmacy."
+
+[[whatif]]
+withhold = "rare"
+draws = 16
+"""
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys, ppl_cf.cli; ppl_cf.cli.main([]); sys.exit(len({'jax', 'numpy', 'pandas'} & set(sys.modules)))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0
+    assert "extract" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "absent.toml"], "Cannot read the study file"),
+        (["run", "events.csv"], "not valid TOML"),
+        (["run", "study.toml", "--out", "events.csv"], "Cannot write in the folder"),
+        (["init", "events.csv"], "exists already"),
+        (["init", "absent.csv", "--out", "new.toml"], "no file"),
+        (["init", "events.csv", "--out", "new.toml", "--encoding", "utf-9"], "utf-9"),
+        (["demo", "--subjects", "1"], "at least 20"),
+        (["extract", "eicu", ".", "--out", "cohort", "--low-pressure", "-1"], "low_pressure must be"),
+        (["extract", "eicu", ".", "--out", "cohort"], "Check the folder"),
+        (["rnu"], "invalid choice"),
+    ],
+)
+def test_bad_input_gives_one_line_and_status_2(command, study, arguments, message):
+    study()
+    status, _, errors = command(*arguments)
+    assert status == 2
+    assert len(errors.splitlines()) == 1
+    assert message in errors
+
+
+def test_init_writes_a_study_that_finds_its_table_from_another_folder(command, study, tmp_path):
+    assert command("init", "events.csv", "--out", "deep/first.toml")[0] == 0
+    path = tmp_path / "deep/first.toml"
+    assert "Name at least one event" in command("run", path, "--check")[2]
+    path.write_text(path.read_text().replace("outcomes = []", 'outcomes = ["crisis"]').replace("# end =", "end ="))
+    status, shown, _ = command("run", path, "--check")
+    assert status == 0
+    assert "60 subjects" in shown
+
+
+def test_compiled_code_is_kept_in_the_users_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
+    cli._keep_compiled_code()
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(tmp_path / "ppl-cf" / "jax")
+
+
+def test_a_run_gives_pythons_numbers_and_none_where_the_records_cannot_answer(command, study, tmp_path):
+    path, out = study(QUESTIONS, small=True), tmp_path / "out"
+    status, shown, _ = command("run", path, "--out", out)
+    assert status == 0
+    assert "Asked by the pharmacy." in shown
+    assert "What if: withhold rare\n  These records cannot answer" in shown
+    assert "Asked by the pharmacy." in (out / "report.html").read_text()
+    assert [plot.name for plot in out.glob("whatif-2*")] == []
+
+    table = pd.read_csv(out / "whatifs.csv")
+    assert table.columns[0] == "verdict"
+    table = table.set_index(["whatif", "event"])
+    refused = table.loc[[("withhold rare", "crisis"), ("withhold drug", "death")]]
+    assert refused["verdict"].str.startswith("These records cannot answer").all()
+    assert refused[["counterfactual", "difference", "lower", "upper"]].isna().all(axis=None)
+    effects = pd.read_csv(out / "effects.csv").set_index(["treatment", "outcome"])
+    assert effects.loc[("rare", "crisis"), "verdict"].startswith("These records cannot answer")
+
+    fit = cf.Hawkes(states=1, excitation=False, half_life=3.0).fit(study_from(read_document(path), path).data)
+    with pytest.warns(cf.FitWarning, match="death"):
+        expected = fit.counterfactual(cf.Withhold("drug"), draws=16).summary("treated").loc["crisis", "difference"]
+    assert table.loc[("withhold drug", "crisis"), "difference"] == pytest.approx(expected)
+    assert cf.load(out / "fit.nc").log_likelihood == pytest.approx(fit.log_likelihood)
+
+    assert "is from an earlier run" in command("run", study("[modle]"), "--out", out)[2]
+
+
+def test_a_sweep_section_runs_resumes_and_sees_new_data(command, study, tmp_path):
+    grid = "[sweep]\nworkers = 1\nmodel.priors.log_rate_ratio.scale = [0.02, 1.0]\n"
+    path = study('priors.log_rate_ratio = { distribution = "Normal" }\n' + QUESTIONS + grid, small=True)
+    assert command("run", path)[0] == 0
+    table = pd.read_csv(tmp_path / "results/sweep.csv")
+    tight, wide = table.query("question == 'withhold drug' and quantity.str.contains('crisis')")["estimate"]
+    assert 0 <= tight < wide / 3
+    assert table.query("question == 'withhold rare'")["estimate"].isna().all()
+    assert (tmp_path / "results/sweep.png").exists()
+
+    assert "2 of them had been stored" in command("run", path)[2]
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "results/sweep.csv"), table)
+    with (tmp_path / "events.csv").open("a") as events:
+        events.write("0,0.001,crisis\n")
+    assert "0 of them had been stored" in command("run", path)[2]
+
+
+def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp_path):
+    def lighter(path):
+        document = read_document(path)
+        whatifs = [whatif | {"draws": 24} for whatif in document["whatif"]]
+        return document | {"whatif": whatifs, "optimize": {"steps": 15, "restarts": 1}, "evaluate": {"draws": 8}}
+
+    monkeypatch.setattr(demo, "read_document", lighter)
+    status, shown, _ = command("demo", "--subjects", 60)
+    out = tmp_path / "results/demo"
+    assert status == 0
+    assert "In state 1 the best drug is high, and the rules choose high." in shown
+    truth = pd.read_csv(out / "truth.csv").set_index("whatif")
+    assert truth.loc["withhold inert", "truth"] == 0
+    assert truth.loc["withhold high", "lower"] > 0
+    assert cf.load(out / "policy.nc").table()["probability"].tolist() == pytest.approx(
+        pd.read_csv(out / "policy.csv")["probability"].tolist()
+    )
+    assert {"value.csv", "policy.png", "effects.png", "sensitivity-priors.csv"} <= {file.name for file in out.iterdir()}
+    assert "Tipping points" in (out / "report.html").read_text()
+    assert command("run", out / "ward/study.toml", "--check")[0] == 0

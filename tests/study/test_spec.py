@@ -1,0 +1,122 @@
+import math
+from pathlib import Path
+
+import pytest
+
+import ppl_cf as cf
+from ppl_cf.priors import describe_prior
+from ppl_cf.study.document import read_document
+from ppl_cf.study.run import prepare
+from ppl_cf.study.spec import study_from
+
+RULE = '[[rule]]\nwhen = "crisis"\ngive = ["drug", "nothing"]\ndelay = [0.1, 4]\n'
+REWARD = "[reward]\nweights = { crisis = -1, death = -9 }\n"
+WHATIF = '[[whatif]]\nwithhold = "drug"\n'
+
+
+def read(path):
+    return study_from(read_document(path), path)
+
+
+def test_the_model_is_spelt_as_in_python(study):
+    model = read(
+        study("""
+        [model]
+        states = 3
+        half_life = { drug = inf, crisis = 2 }
+        pairs = { "crisis -> drug" = "nothing" }
+        priors.log_rate_ratio = { distribution = "StudentT", df = 4, scale = 0.5 }
+        priors.initial = { distribution = "Dirichlet", concentration = [1, 2, 3] }
+        """)
+    ).model
+    assert (model.states, model.half_life) == (3, {"drug": math.inf, "crisis": 2})
+    assert model.pairs == {("crisis", "drug"): "nothing"}
+    assert describe_prior(model.priors["log_rate_ratio"]) == "StudentT(df=4, loc=0, scale=0.5)"
+    assert model.priors["initial"].concentration.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "changes"),
+    [
+        ('withhold = ["drug", "rare"]', [cf.Withhold("drug"), cf.Withhold("rare")]),
+        ('shift = "drug"\nby = -1\ndoses = "first"', [cf.Shift("drug", -1, "first")]),
+        ('swap = "drug"\nnew = "rare"', [cf.Swap("drug", "rare")]),
+        ('schedule = "drug"\ntimes = [1, 2.5]', [cf.Schedule("drug", [1, 2.5])]),
+        ("as_observed = true", [cf.AsObserved()]),
+        (
+            'changes = [{ withhold = "rare" }, { follow = "rules" }]',
+            [cf.Withhold("rare"), cf.Rule("crisis", ["drug", None], (0.1, 4))],
+        ),
+    ],
+)
+def test_every_intervention_can_be_spelt(study, text, changes):
+    assert read(study(f"{RULE}{REWARD}[[whatif]]\n{text}")).whatifs[0].changes == changes
+
+
+@pytest.mark.parametrize(
+    ("text", "reward"),
+    [
+        ("weights = { death = -1 }", cf.EventCount({"death": -1})),
+        ('kind = "good_share"\ngood = "drug"\nbad = ["crisis", "death"]', cf.GoodShare("drug", ["crisis", "death"])),
+        ('kind = "squared_loss"\nweights = { death = 2 }', cf.SquaredLoss({"death": 2})),
+        ('kind = "survival"', cf.SurvivalTime()),
+    ],
+)
+def test_every_reward_can_be_spelt(study, text, reward):
+    assert read(study(f"{RULE}[reward]\n{text}")).reward == reward
+
+
+def test_one_seed_serves_every_step_and_rules_are_scored_against_practice(study):
+    path = study(RULE + REWARD + WHATIF + "[fit]\nseed = 2\n")
+    path.write_text("seed = 7\n" + path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    found = read(path)
+    assert (found.fit.seed, found.optimize.seed, found.whatifs[0].keywords) == (2, 7, {"seed": 7})
+    assert found.evaluate == {"against": ["practice"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[modle]", "Did you mean 'model'"),
+        ("[model]\nstats = 2", r"\[model\]: Unknown key 'stats'. Did you mean 'states'"),
+        ('[model]\nexcitation = "false"', "must be true or false"),
+        ("[model]\nhalf_life = { crysis = 1 }", "Did you mean 'crisis'"),
+        ('[model]\npairs = { crisis = "excite" }', "source -> target"),
+        ('[model.priors]\nbaseline = { distribution = "Lognormal" }', "Did you mean 'LogNormal'"),
+        ('[model.priors]\nbaseline = { distribution = "Normal" }', "cannot be negative"),
+        ('[model.priors]\nbaseline = { distribution = "Gamma" }', "`concentration` is missing"),
+        ('[model.priors]\nlog_rate_ratio = { distribution = "Normal", scale = -1 }', "invalid scale"),
+        ('[model]\npriors = "flat"\n[fit]\nmethod = "nuts"', "proper priors"),
+        ('[whatif]\nwithhold = "drug"', "two brackets"),
+        (WHATIF + '[[whatif]]\nwithhold = "drgu"', r"\[\[whatif\]\] 2: .*Did you mean 'drug'"),
+        ('[[whatif]]\nwithold = "drug"', "Did you mean 'withhold'"),
+        (WHATIF + "by = 1", "Unknown key 'by'"),
+        (WHATIF + 'shift = "rare"', "exactly one"),
+        (WHATIF + 'among = "treatd"', "Did you mean 'treated'"),
+        (WHATIF + "among = [9999]", "Unknown subject"),
+        (WHATIF + 'coupling = "gumble"', "Did you mean 'gumbel'"),
+        (WHATIF * 2, "Two what-ifs"),
+        ('[[whatif]]\nshift = "drug"', "`by` is missing"),
+        ('[[whatif]]\nas_observed = true\namong = "touched"', "No subject is touched"),
+        (RULE, r"needs a \[reward\]"),
+        (RULE + "[reward]\nweights = { crisis = -1 }", "no value to 'death'"),
+        (RULE + '[reward]\nkind = "survival"\nalive = "crisis"', "Unknown terminal event"),
+        (RULE + REWARD + '[optimize]\nothers = "held"', "Did you mean 'hold'"),
+        (RULE + REWARD + '[evaluate]\nagainst = ["blnd"]', "Did you mean 'blind'"),
+        ('[sensitivity]\nplacebo = "crisis"', "Unknown treatment"),
+        (WHATIF + "[sweep]\nmodel.stats = [1, 2]", "Did you mean 'states'"),
+        (WHATIF + "[sweep]\nmodel.states = [1, 0]", "model.states = 0"),
+        (WHATIF + "[sweep]\nmodel.states = 2", "list of values"),
+        ("[model]\nstep = 0,5", "not valid TOML"),
+    ],
+)
+def test_mistakes_are_named_before_any_fit(study, text, message):
+    with pytest.raises(cf.InputError, match=message):
+        prepare(study(text))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[2].glob("models/ward*.toml")), ids=lambda path: path.name
+)
+def test_the_ready_made_studies_are_sound(path):
+    assert "100 subjects" in prepare(path).description
