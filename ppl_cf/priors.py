@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,10 @@ from numpyro.distributions import Distribution, constraints
 from ppl_cf.errors import InputError, require_known
 
 PriorChoice = Mapping[str, Distribution] | str | None
+
+# ArviZ 1 imports NumPyro lazily. After that, importing `numpyro.distributions` runs it twice, and the second copy
+# lacks the submodule that `numpyro.factor` looks up.
+vars(dist).setdefault("distribution", sys.modules["numpyro.distributions.distribution"])
 
 
 class Site(NamedTuple):

@@ -1,5 +1,8 @@
 """ArviZ must work on `fit.idata` as it is."""
 
+import subprocess
+import sys
+
 import arviz_plots
 import arviz_stats
 import numpy as np
@@ -48,3 +51,15 @@ def test_plots_draw_from_it(method, plot):
         figure.canvas.draw()
     assert sum(len(axes.lines) for axes in figure.axes) >= idata["posterior"].sizes["event"]
     pyplot.close(figure)
+
+
+@pytest.mark.skipif(arviz_stats.__version__.startswith("0."), reason="only ArviZ 1 imports NumPyro lazily")
+def test_a_fit_works_after_arviz_was_imported_first():
+    script = """
+import arviz_base, pandas, ppl_cf as cf
+events = pandas.DataFrame({"subject": 1, "time": [1.0, 2.0], "event": "x"})
+fit = cf.Hawkes(states=1, excitation=False, priors="flat").fit(cf.read_events(events, outcomes=["x"], end=4.0))
+print(fit.centre["baseline"].item())
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert float(printed) == pytest.approx(0.5, rel=1e-3)
