@@ -84,7 +84,9 @@ def rules_card(policy: TunedRules | None, value: Value | None) -> Card:
     sound = value is not None and value.beats_practice and not is_ceiling
     blocks: list[Block] = [Text(CEILING, "fail")] if is_ceiling else []
     blocks.append(Text(value.headline if value else UNSCORED, "lead" if sound else "warn"))
-    doubts = policy.doubts if policy else ()
+    # A value's notes hold the doubts of each fit behind it.
+    failures = [note for note in value.notes if "did not converge" in note] if value else []
+    doubts = list(dict.fromkeys([*(policy.doubts if policy else ()), *failures]))
     if policy:
         blocks.append(Bullets(wording.advice(policy)))
         blocks += [Text(note) for note in policy.notes if note not in doubts]

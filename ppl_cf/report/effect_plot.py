@@ -13,7 +13,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
 
 from ppl_cf.report.canvas import FACT, MUTED, finish, literal, new_figure, state_colour, tidy
-from ppl_cf.report.wording import number
 
 PANELS_ACROSS = 4
 AVERAGE = "average over follow-up"
@@ -38,15 +37,13 @@ def plot_event_effects(
     return _forest(points, "rate ratio", note, doubts)
 
 
-def plot_trace_effects(
-    effects: pd.DataFrame, unanswerable: Sequence[str], doubts: Sequence[str], unit: str | None
-) -> Figure:
+def plot_trace_effects(effects: pd.DataFrame, unanswerable: Sequence[str], doubts: Sequence[str]) -> Figure:
     size = "ratio" if "ratio" in effects else "effect"
     points = pd.DataFrame(
         {
             "panel": "",
             "treatment": effects["treatment"],
-            "row": [f"{one.treatment}, at {number(one.after)} {unit or ''}".strip() for one in effects.itertuples()],
+            "row": effects["treatment"] + ", " + effects["when"],
             "series": ["all classes" if label == "all" else f"class {label}" for label in effects["class"]],
             "estimate": effects[size],
             "doubted": effects["treatment"].isin(unanswerable),

@@ -81,7 +81,8 @@ class EventFamily:
         if fit.options.method == "given":
             text = f"The model has {states} hidden states. {SWITCHING[self.structure.switching]}"
         blocks: list[Block] = [Text(text if states > 1 else "The model has one state, so nothing in it is hidden.")]
-        blocks.append(table(self._state_profile(), "What the records show in each state, as treated."))
+        caption = "What the records show in each state, as treated. Rates leave out each event's gaps."
+        blocks.append(table(self._state_profile(), caption))
         if fit.state_choice is not None:
             caption = "The fewest states were chosen that predict new subjects within two standard errors of the best."
             blocks.append(Fold("How the number of states was chosen", [own_table(fit.state_choice, caption)]))
@@ -155,7 +156,7 @@ class EventFamily:
             is_sound = verdict.answerable and not set(terminal) <= set(verdict.thin)
             (sound if is_sound else doubted).append(picture(plot_incidence(whatif, among)))
         # The page is for handing over, so it does not say who the subject is.
-        timeline = picture(plot_timeline(whatif, typical_subject(whatif, among), 5, "A typical subject"))
+        timeline = picture(plot_timeline(whatif, typical_subject(whatif, among), 5, "One subject"))
         (sound if verdict.answerable else doubted).append(timeline)
         blocks: list[Block] = [Text(f"The change: {whatif.plan.label}.")] if name else []
         if verdict.findings:

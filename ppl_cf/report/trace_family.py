@@ -78,11 +78,17 @@ class TraceFamily:
             verdicts[name] = Verdict(own, tuple(one.figure for one in own if one.verdict == "fail"), ())
         return verdicts
 
+    def _timed(self, effects: pd.DataFrame) -> pd.DataFrame:
+        """With a column `when`, in words: a box's `after` is how long it lasts, and a curve's is a moment."""
+        boxes = {self.traces.treatments[kind] for kind in self.fit.problem.structure.treatments("box")}
+        unit, rows = unit_of(self.traces), effects.itertuples()
+        return effects.assign(when=[wording.after_dose(row.after, unit, is_box=row.treatment in boxes) for row in rows])
+
     def effect_cards(self, effects: pd.DataFrame) -> list[Card]:
-        found, boxes = [], self.fit.problem.structure.treatments("box")
-        for name, own in effects.groupby("treatment", sort=False):
-            verdict, is_box = self._verdicts[name], self.traces.treatments.index(name) in boxes
-            sentences = [("", wording.response(row, unit_of(self.traces), is_box=is_box)) for _, row in own.iterrows()]
+        found = []
+        for name, own in self._timed(effects).groupby("treatment", sort=False):
+            verdict = self._verdicts[name]
+            sentences = [("", wording.response(row)) for _, row in own.iterrows()]
             cautions = [
                 Text(f"{one.check}: {one.figure}.", "warn") for one in verdict.findings if one.verdict == "warn"
             ]
@@ -93,7 +99,7 @@ class TraceFamily:
         from ppl_cf.report.effect_plot import plot_trace_effects
 
         unanswerable = [name for name, verdict in self._verdicts.items() if not verdict.answerable]
-        return plot_trace_effects(effects, unanswerable, self.fit.doubts(), self.traces.unit)
+        return plot_trace_effects(self._timed(effects), unanswerable, self.fit.doubts())
 
     def effect_details(self, effects: pd.DataFrame) -> list[Block]:
         return [Fold("Every effect in figures", [own_table(effects, "The response to one dose, with 90% intervals.")])]
@@ -114,8 +120,8 @@ class TraceFamily:
             band = whatif.values[whatif.data.subject == typical]
             with rc_context({"text.parse_math": False}):
                 figure = plot_trace(whatif.data.take(np.array([typical])), {"what if": band})
-            figure.axes[0].set_title("A typical subject", loc="left")
-            blocks.append(picture(figure, "A typical subject's values, as measured and as replayed"))
+            figure.axes[0].set_title("One subject", loc="left")
+            blocks.append(picture(figure, "One subject's values, as measured and as replayed"))
         shown = [cards.unsupported(blocks)] if whatif.doubts else blocks
         return Card(cards.whatif_title(whatif.description, name), shown, "plain")
 

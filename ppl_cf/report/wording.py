@@ -96,7 +96,7 @@ def interval(lower: str, upper: str) -> str:
 
 def _either_way(lower: float, upper: float, none: float) -> str:
     if lower == upper == none:
-        return " No draw showed a change. Check that the model allows one."
+        return " Almost no draw shows a change: check that the model allows one."
     return " That could go either way." if lower < none < upper else ""
 
 
@@ -114,10 +114,15 @@ def dose_effect(row: Any, states: int) -> str:
     return text + _either_way(row["lower"], row["upper"], 1)
 
 
-def response(row: Any, unit: str, *, is_box: bool) -> str:
-    """From a row of a GP fit's effects."""
-    when = f"{'For ' if is_box else ''}{number(row['after'])} {unit} after a dose"
-    when = "From the first dose on" if row["after"] == math.inf else when
+def after_dose(after: float, unit: str, *, is_box: bool) -> str:
+    if after == math.inf:
+        return "from the first dose on"
+    return f"{'for' if is_box else 'at'} {number(after)} {unit} after a dose"
+
+
+def response(row: Any) -> str:
+    """From a row of a GP fit's effects, with its time in words as `when`."""
+    when = row["when"][0].upper() + row["when"][1:]
     where = "" if row["class"] == "all" else f", in class {row['class']},"
     if "ratio" not in row:
         return f"{when}{where} the value shows {change(row.rename({'effect': 'difference'}))}"

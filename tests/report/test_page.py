@@ -163,7 +163,9 @@ def test_notebook_displays_keep_labels_as_text():
 def test_a_gain_is_shown_only_where_the_records_vouch_for_it():
     assert "The rules beat observed practice" in visible(value_of([1.0, 2.0])._repr_html_())
     assert "not shown to beat" in visible(value_of([-1.0, 2.0])._repr_html_())
-    assert "gain" not in visible(value_of([1.0, 2.0], ("too few doses",))._repr_html_())
+    shaky = replace(value_of([1.0, 2.0], ("too few doses",)), notes=tuple(studies.unconverged().doubts()))
+    assert "did not converge" in visible(shaky._repr_html_())
+    assert "gain" not in visible(shaky._repr_html_())
 
 
 def test_rules_that_share_a_trigger_are_worded_apart():
