@@ -51,6 +51,10 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         pool.shutdown(cancel_futures=True)
 
 
+# Lets XLA use 512-bit vectors where the processor has them.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
+
 def as_one_kernel(function: Callable[..., R], *args: Any) -> R:
     """Call `function` so that XLA compiles its loops whole, instead of dispatching each operation of each turn."""
     leaves, tree = jax.tree.flatten(args)

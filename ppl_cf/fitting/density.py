@@ -11,7 +11,7 @@ import numpy as np
 from numpyro.distributions import Distribution, biject_to, constraints
 from numpyro.infer.util import log_density
 
-from ppl_cf.compute import in_float64
+from ppl_cf.compute import WIDE_VECTORS, in_float64
 from ppl_cf.fitting.problem import Problem, Values
 from ppl_cf.priors import innermost
 
@@ -48,7 +48,9 @@ def log_posterior(
     return joint + (0 if flat else log_jacobian), trace["subject_log_likelihood"]["value"]
 
 
-_evaluate = jax.jit(jax.value_and_grad(log_posterior, argnums=5, has_aux=True), static_argnums=(0, 1, 2))
+_evaluate = jax.jit(
+    jax.value_and_grad(log_posterior, argnums=5, has_aux=True), static_argnums=(0, 1, 2), compiler_options=WIDE_VECTORS
+)
 
 
 @jax.jit

@@ -120,6 +120,16 @@ def choose_structure(
     return structure, np.nan_to_num(decay, nan=1.0), np.nan_to_num(fade, nan=1.0)
 
 
+def _episode_types(data: EventData) -> list[int]:
+    """The outcomes whose events mostly open a gap of their own, as the onsets of episodes do."""
+    gaps, found = data.gaps, []
+    for kind in np.unique(gaps.kind[gaps.kind < len(data.outcomes)]).tolist():
+        onsets = (data.subject + 1j * data.time)[(data.kind == kind) & data.scored]
+        if np.isin(onsets, (gaps.subject + 1j * gaps.start)[gaps.kind == kind]).sum() > len(onsets) / 2:
+            found.append(kind)
+    return found
+
+
 def _links(settings: HawkesSettings, data: EventData) -> np.ndarray:
     """How each source acts on each target, [source, target]."""
     types = data.types
@@ -127,6 +137,10 @@ def _links(settings: HawkesSettings, data: EventData) -> np.ndarray:
     outcome = data.is_any(data.outcomes + data.terminal)
     if settings.effects == "signed":
         links[np.ix_(data.is_any(data.treatments), outcome)] = "modulate"
+    if settings.excitation and settings.effects == "signed":
+        # A replay cannot make the pause that follows each real onset, so stacking excitation would run away.
+        episodes = _episode_types(data)
+        links[episodes, episodes] = "modulate"
     stop = data.is_any(tuple(data.infusions.values()))
     links[stop] = "nothing"  # a stop acts by ending its infusion's exposure
     for (source, target), link in settings.pairs.items():

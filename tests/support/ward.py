@@ -6,7 +6,7 @@ so a patient can be run again under other treatment with the same luck.
 
 import heapq
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -39,11 +39,8 @@ class Ward:
         spells = [(max(begin, 0), min(begin + 3, self.hours)) for begin in np.arange(phase - 12, self.hours, 12)]
         return [(begin, end) for begin, end in spells if begin < end] if self.gap_types else []
 
-    def patient(self, seed, patient, *, off=(), doses=(), rule=None):
-        """One record [(time, event)]. Clocks in `off` are silent, `doses` are forced, and `rule` may add more.
-
-        `rule(time, event, stage, record)` returns (delay, drug) or None.
-        """
+    def patient(self, seed, patient, *, off=(), until=math.inf, doses=()):
+        """One record [(time, event)]. Clocks in `off` are silent up to `until`, and `doses` are forced."""
         rng = np.random.default_rng([seed, patient])
         stage = int(rng.random() < self.initial)
         frailty = math.exp(self.frailty * rng.normal() - self.frailty**2 / 2)
@@ -76,7 +73,7 @@ class Ward:
                 return self.switch[1] * (stage == 1) * math.exp(sum(pull(*item) for item in self.recovery.items()))
             if not worst and clock in self.gap_types and any(begin < now <= end for begin, end in gaps):
                 return 0.0
-            if not possible(clock):
+            if not possible(clock) or (not worst and clock in off and now <= until):
                 return 0.0
             excited = sum(size * decay * counts[source] for source, size in parents[clock])
             scale = math.exp(sum(pull(drug, sizes[stage]) for drug, sizes in drugs[clock]))
@@ -86,12 +83,11 @@ class Ward:
             return name[:-5] in running if name.endswith(" stop") else name not in running
 
         clocks = ["worsen", "recover", *self.rates]
-        live = [clock for clock in clocks if clock not in off]
         parents = {c: [(s, size) for (s, target), size in self.children.items() if target == c] for c in clocks}
         drugs = {c: [(d, sizes) for (d, target), sizes in self.effects.items() if target == c] for c in clocks}
         heapq.heapify(queue)
         now = 0.0
-        for clock in live:
+        for clock in clocks:
             raise_ceiling(clock, rate(clock, now, worst=True), now)
         while queue and queue[0][0] <= self.hours:
             time, height, name = heapq.heappop(queue)
@@ -112,9 +108,7 @@ class Ward:
                 running.discard(name.removesuffix(" stop"))
                 if name in self.infusions:
                     running.add(name)
-                if rule and (order := rule(now, name, stage, record)):
-                    heapq.heappush(queue, (now + order[0], -1.0, order[1]))
-            for clock in live:
+            for clock in clocks:
                 raise_ceiling(clock, rate(clock, now, worst=True), now)
         return record
 
@@ -145,6 +139,28 @@ class Ward:
     def mean_counts(self, patients, seed, **options):
         counts = self.table(patients, seed, **options)["event"].value_counts()
         return counts.reindex(list(self.rates), fill_value=0) / patients
+
+    def withheld(self, patients, seed, drug):
+        """The true change in mean counts, had these patients not had the drug."""
+        return self.mean_counts(patients, seed, off=[drug]) - self.mean_counts(patients, seed)
+
+    def started_earlier(self, patients, seed, drug, hours):
+        """The same, had each run of an infusion begun earlier. Whoever then outlives their record is dosed as usual."""
+        events = []
+        for one in range(patients):
+            record, doses = self.patient(seed, one), []
+            for time, event in record:
+                if event == f"{drug} stop":
+                    doses.append((time, event))
+                elif event == drug and doses and doses[-1][0] >= time - hours:
+                    doses.pop()
+                elif event == drug:
+                    doses.append((max(time - hours, 1e-9), event))
+            until = record[-1][0] if record and record[-1][1] in self.terminal else self.hours
+            events += [
+                name for _, name in self.patient(seed, one, off=[drug, f"{drug} stop"], until=until, doses=doses)
+            ]
+        return pd.Series(events).value_counts() / patients - self.mean_counts(patients, seed)
 
 
 # The hidden stage drives both crises and dosing. "low" works in stage 0, "high" in stage 1, and "inert" never.
@@ -180,3 +196,16 @@ INTENSIVE_CARE = Ward(
     exposure_half_life=1.0,
     gap_types=("crisis",),
 )
+
+# One drug, given more often in the worse stage and after a crisis: confounding that two states can hold.
+CLEAN = Ward(
+    rates={"crisis": (0.15, 1.0), "drug": (0.04, 0.2)},
+    outcomes=("crisis",),
+    children={("crisis", "crisis"): 0.2, ("crisis", "drug"): 0.05},
+    effects={("drug", "crisis"): (-0.5, -0.5)},
+    hours=48.0,
+)
+# In the worse stage the drug is given all the time.
+NO_OVERLAP = replace(CLEAN, rates={"crisis": (0.15, 1.0), "drug": (0.005, 2.0)})
+# Besides the stage, a lasting frailty multiplies both crises and dosing.
+CONFOUNDED = replace(CLEAN, frailty=1.0)

@@ -1,0 +1,51 @@
+import pandas as pd
+import pytest
+
+import ppl_cf as cf
+from tests.support.ward import CLEAN, CONFOUNDED, INTENSIVE_CARE, NO_OVERLAP
+
+
+def ask(ward, patients, change=None, **reading):
+    data = cf.read_events(ward.table(patients, seed=0), **ward.reading(patients, 0) | reading)
+    return cf.Hawkes().fit(data, starts=1, draws=10).counterfactual(change or cf.Withhold("drug"), draws=8)
+
+
+def failed(whatif):
+    return whatif.verdict.table().query("verdict == 'fail'").index.tolist()
+
+
+def test_a_clean_ward_gets_its_number():
+    whatif = ask(CLEAN, 200)
+    assert failed(whatif) == []
+    assert "90% interval" in repr(whatif)
+
+
+@pytest.mark.parametrize(("ward", "check"), [(NO_OVERLAP, "drug: overlap"), (CONFOUNDED, "drug: negative control")])
+def test_where_the_records_cannot_answer_no_number_leads(ward, check):
+    whatif = ask(ward, 200)
+    assert check in failed(whatif)
+    assert "cannot answer" in repr(whatif).splitlines()[1]
+    assert "90% interval" not in repr(whatif)
+    with pytest.warns(cf.FitWarning, match="cannot answer"):
+        whatif.summary()
+
+
+def test_a_rare_outcome_is_refused_alone():
+    whatif = ask(INTENSIVE_CARE, 40, cf.Withhold("drip"))
+    assert whatif.verdict.answerable
+    assert whatif.verdict.thin == ("death", "discharge")
+    assert "crisis:" in repr(whatif)
+    assert "death: a risk" not in repr(whatif)
+
+
+def test_a_treatment_decided_by_a_covariate_has_no_overlap():
+    events = CLEAN.table(100, seed=0).query("event == 'crisis'")
+    events = pd.concat([events, pd.DataFrame({"subject": range(50), "time": 0.0, "event": "drug"})])
+
+    def failures(frail):
+        subjects = pd.DataFrame({"subject": range(100), "end": 48.0, "frail": frail})
+        data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["drug"])
+        return failed(cf.Hawkes(states=1).fit(data, draws=10).counterfactual(cf.Withhold("drug"), draws=1))
+
+    assert failures([1] * 50 + [0] * 50) == ["drug: overlap"]
+    assert failures([0, 1] * 50) == []
