@@ -19,6 +19,7 @@ from ppl_cf.data.spells import Rows
 from ppl_cf.errors import FitWarning, InputError, require_known, require_number
 from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.structure import Structure
 from ppl_cf.policy.optimise import OptimizeOptions, Tuned
 from ppl_cf.policy.rewards import Reward
 
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 _leaning, _is_free = in_float64(jax.jit(leaning)), in_float64(jax.jit(is_free))
+
+
+def _reach(structure: Structure) -> tuple[object, ...]:
+    """What a replay must share with a policy's model to keep that policy's belief."""
+    return structure.states, structure.switching, structure.exciters, structure.modulators, structure.movers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,8 +57,7 @@ class TunedRules:
         """For a replay under this or another fit of the same model."""
         own, other = self.problem, problem
         self.problem.on(other.data)
-        same = replace(own.structure, learned_decay=(), learned_fade=())
-        if self.sees != "nothing" and same != replace(other.structure, learned_decay=(), learned_fade=()):
+        if self.sees != "nothing" and _reach(own.structure) != _reach(other.structure):
             raise InputError("This policy reads the states of a model with other settings than this fit's.")
         agent = self.tuned.agent
         if agent.model is None:
