@@ -1,5 +1,6 @@
 """A database's CSV tables, found as they are distributed and streamed through DuckDB."""
 
+import contextlib
 import csv
 import glob
 import gzip
@@ -69,7 +70,8 @@ class Tables:
         with duckdb.connect(config={**ENGINE, "threads": self.threads}) as engine:
             # The size of a CSV file is unknown to the planner, which could choose to hold it in memory.
             engine.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            engine.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
+            with contextlib.suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets there is no bar
+                engine.execute(f"SET enable_progress_bar = {sys.stdout.isatty()}")
             for name, frame in frames.items():
                 engine.register(name, frame)
             try:

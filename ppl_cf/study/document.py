@@ -35,8 +35,8 @@ def read_document(path: Path) -> Document:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, decimals a point, and paths forward "
-            "slashes. To start from a table, run `ppl-cf init TABLE`."
+            f"{path} is not valid TOML: {error}. It needs straight quotes, plain spaces, decimal points, and forward "
+            "slashes in paths. To start from a table, run `ppl-cf init TABLE`."
         ) from None
 
 

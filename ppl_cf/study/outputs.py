@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.report.page import Question, Section
 from ppl_cf.report.tables import write_csv
 from ppl_cf.report.wording import as_text, describe_whatif
@@ -45,17 +44,15 @@ def _advice(answers: Answers) -> list[str]:
     if policy is None:
         return []
     title = f"Optimised rules, which see {policy.sees}"
-    if any(one.reasons for one in _rule_verdicts(answers)):
+    if policy.caveats:
         return [title, *policy.caveats, "So no advice is shown. policy.csv has what the model alone would say."]
     table = as_text(policy.bare_table().round(2), index=False).splitlines()
-    scored = value.headline if value else "They have not been scored on held-out subjects."
-    return [title, *policy.caveats, scored, *table, *policy.notes]
-
-
-def _rule_verdicts(answers: Answers) -> list[Verdict]:
-    data, given = answers.study.data, {name for rule in answers.study.rules for name in rule.give}
-    named = [name for name in data.treatments if name in given or data.infusions.get(name, name) in given]
-    return [answers.fit.verdict([data.types.index(name)], extends=False) for name in named]
+    return [
+        title,
+        value.headline if value else "They have not been scored on held-out subjects.",
+        *table,
+        *policy.notes,
+    ]
 
 
 def _warnings(answers: Answers) -> list[str]:

@@ -62,7 +62,8 @@ def sweep(
         if key not in records
     }
     reused = len(records)
-    with progress_bar("Sweeping", len(tasks), progress) as bar:
+    # In this process the function shows bars of its own, and a notebook cannot nest them.
+    with progress_bar("Sweeping", len(tasks), bool(progress) if workers == 1 else progress) as bar:
         for key, outcome in as_they_finish(tasks, workers):
             records[key] = _failure(outcome) if isinstance(outcome, BaseException) else outcome
             shelf.put(key, records[key])

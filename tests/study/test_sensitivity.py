@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.diagnostics.sensitivity_placebo import placebo_doses
-from tests.support.ward import Ward
+from ppl_cf.diagnostics.sensitivity_placebo import PLACEBO, _with_placebo, placebo_doses
+from tests.support.ward import INTENSIVE_CARE, Ward
 
 CALM = Ward(
     rates={"crisis": (0.4, 0.4), "drug": (0.03, 0.03)},
@@ -91,3 +91,13 @@ def test_a_confounder_as_strong_as_the_e_value_causes_just_the_reversing_bias(fi
     strength = cf.tipping_point(fit, effects(3.9, 1.8, 8.7)).table.loc[0, "e_value"]
     # All the treated have it, and one in `strength` of the rest.
     assert strength / (1 / strength * strength + (1 - 1 / strength)) == pytest.approx(3.9)
+
+
+def test_adding_a_placebo_leaves_the_real_events_and_gaps_as_they_were():
+    data = cf.read_events(INTENSIVE_CARE.table(20, 0), **INTENSIVE_CARE.reading(20, 0))
+    data = replace(data, gaps=data.gaps._replace(kind=np.full(len(data.gaps.kind), data.types.index("drip stop"))))
+    dosed = _with_placebo(cf.Hawkes(states=1, half_life=2.0).given({}, data), "drip", 0).data
+    real = dosed.events[dosed.events["event"] != PLACEBO]
+    assert len(real) < len(dosed.events)
+    pd.testing.assert_frame_equal(real.reset_index(drop=True), data.events)
+    assert {dosed.types[kind] for kind in dosed.gaps.kind} == {"drip stop"}
