@@ -1,4 +1,4 @@
-"""Can these records answer a question about these treatments? Evidence, overlap and a negative control."""
+"""Can these records answer a question about these treatments? Evidence, overlap and signs of confounding."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ppl_cf.counterfactual.simulate import replicate
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.finding import Finding, as_table, finding
 from ppl_cf.diagnostics.residuals import FAR, MOST_SUBJECTS, REPLICATES
+from ppl_cf.diagnostics.spare_state import SpareState
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -56,6 +57,7 @@ class Evidence:
     def __init__(self, fit: Fit[HawkesProblem]) -> None:
         self.fit, self.data, self.timeline = fit, fit.data, fit.problem.timeline
         self.outcomes = self.data.outcomes + self.data.terminal
+        self._spare_state = SpareState(fit)
 
     def verdict(self, treatments: Sequence[int], *, extends: bool) -> Verdict:
         """A change that `extends` treatment needs treated time wherever it may give a dose, too."""
@@ -68,11 +70,17 @@ class Evidence:
             subjects = finding(f"{name}: subjects", figure, "More treated subjects are needed.", fail=few)
             events = {outcome: self._events(name, outcome, exposed) for outcome in self.outcomes}
             overlap, control = self._overlap(name, exposed, extends), self._negative_control(kind)
-            findings += [subjects, *events.values(), overlap, control]
-            thin |= {outcome for outcome, one in events.items() if one.verdict == "fail"}
+            scarce = {outcome for outcome, one in events.items() if one.verdict == "fail"}
+            spare = self._spare_state.finding(name, [outcome for outcome in self.outcomes if outcome not in scarce])
+            findings += [subjects, *events.values(), overlap, control, spare]
+            thin |= scarce
             for one, reason in (
                 (subjects, f"only {treated} subjects had {name}"),
                 (overlap, f"time on {name} and time off it are not comparable"),
+                (
+                    spare,
+                    f"the effect of {name} changes with one more hidden state, so these states do not hold the confounding",
+                ),
                 (
                     control,
                     f"{name} 'predicts' outcomes that came before it, a sign of confounding that the model misses",

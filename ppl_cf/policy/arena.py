@@ -21,6 +21,7 @@ from ppl_cf.policy.rewards import Reward
 class Gradient(NamedTuple):
     value: float
     terms: tuple[np.ndarray, np.ndarray]  # by logits and by position, [group of rollouts, ...]; their mean is unbiased
+    overlap: np.ndarray  # [rule, feature, feature] how alike the features were where a choice was still open
 
 
 class Arena:
@@ -63,7 +64,8 @@ class Arena:
             np.einsum("gr,gr...->g...", advantage, score.reshape(groups, rollouts, *score.shape[1:])[sound]) / rollouts
             for score in result.scores
         )
-        return Gradient(float(reward.mean()), (by_logits, by_position))
+        overlap = np.einsum("lrfo,lrgo->rfg", result.scores[0], result.scores[0])
+        return Gradient(float(reward.mean()), (by_logits, by_position), overlap)
 
     def outcomes(self, replay: Replay, agent: Agent) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""

@@ -22,6 +22,7 @@ from ppl_cf.progress import progress_bar
 POOL = 40  # draws of parameters and states
 MOST_SUBJECTS = 2000
 STRIDES = (0.35, 0.05)  # Adam's rates, for logits and for the delay's position
+DECAY = 0.15
 SPREADS = (0.3, 0.1)  # of the delay at the first step and the last, as a share of its range
 
 
@@ -101,6 +102,13 @@ def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options
     return Tuned(finals[int(np.argmax(values))], support.to_dict("list"), progress, values)
 
 
+def _untangled(alike: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """A natural gradient across states. Beliefs mix them, so a drug's merit in one would raise it in all."""
+    size = np.sqrt(np.einsum("rff->rf", alike))[..., None] + 1e-100
+    correlation = alike / size / size.swapaxes(1, 2) + 0.1 * np.eye(alike.shape[1])
+    return np.linalg.solve(correlation, slope / size) * size
+
+
 def ascend(
     arena: Arena, replay: Replay, agent: Agent, options: OptimizeOptions, restart: int, tick: Callable[[], Any]
 ) -> Progress:
@@ -110,17 +118,20 @@ def ascend(
     if restart:
         point = [rng.normal(0, 0.5, agent.logits.shape), rng.uniform(0.2, 0.8, agent.position.shape)]
     mean, square = [np.zeros_like(part) for part in point], [np.zeros_like(part) for part in point]
-    history = []
+    history, alike = [], np.zeros(())
     for step, spread in enumerate(np.geomspace(*SPREADS, options.steps), start=1):
         agent = agent._replace(logits=point[0], position=point[1], spread=spread)
-        value, terms = arena.gradient(replay, agent, rng, options.batch, options.rollouts)
+        value, terms, overlap = arena.gradient(replay, agent, rng, options.batch, options.rollouts)
         slopes = [part.mean(0) for part in terms]
         error = sum(part.var(0, ddof=1).sum() / len(part) for part in terms)
-        for index, slope in enumerate(slopes):
+        alike = 0.8 * alike + overlap
+        for index, slope in enumerate([_untangled(alike, slopes[0]), slopes[1]]):
             mean[index] = 0.8 * mean[index] + 0.2 * slope
             square[index] = 0.95 * square[index] + 0.05 * slope**2
             direction = mean[index] / (1 - 0.8**step) / (np.sqrt(square[index] / (1 - 0.95**step)) + 1e-100)
             point[index] = point[index] + STRIDES[index] * min(2 * (1 - step / options.steps) + 0.1, 1) * direction
+        # Logits that grow early would stop an option being tried before the others have found their place.
+        point[0] = point[0] * (1 - DECAY * max(1 - 1.5 * step / options.steps, 0))
         point[1] = np.clip(point[1], 0, 1)
         history.append((value, np.sqrt(sum((slope**2).sum() for slope in slopes) / (error + 1e-300)), *point))
         tick()

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from tests.support.ward import CLEAN, CONFOUNDED, INTENSIVE_CARE, NO_OVERLAP
+from tests.support.ward import CLEAN, CONFOUNDED, INTENSIVE_CARE, NO_OVERLAP, STAGED
 
 
 def ask(ward, patients, change=None, **reading):
@@ -20,7 +22,7 @@ def test_a_clean_ward_gets_its_number():
     assert "90% interval" in repr(whatif)
 
 
-@pytest.mark.parametrize(("ward", "check"), [(NO_OVERLAP, "drug: overlap"), (CONFOUNDED, "drug: negative control")])
+@pytest.mark.parametrize(("ward", "check"), [(NO_OVERLAP, "drug: overlap"), (CONFOUNDED, "drug: one more state")])
 def test_where_the_records_cannot_answer_no_number_leads(ward, check):
     whatif = ask(ward, 200)
     assert check in failed(whatif)
@@ -28,6 +30,23 @@ def test_where_the_records_cannot_answer_no_number_leads(ward, check):
     assert "90% interval" not in repr(whatif)
     with pytest.warns(cf.FitWarning, match="cannot answer"):
         whatif.summary()
+
+
+def test_one_state_is_refused_where_a_hidden_stage_drives_dosing():
+    data = cf.read_events(STAGED.table(100, seed=0), **STAGED.reading(100, 0))
+    assert failed(cf.Hawkes(states=1).fit(data, draws=10).counterfactual(cf.Withhold("inert"), draws=1)) == [
+        "inert: one more state"
+    ]
+
+
+def test_doses_that_follow_outcomes_more_than_the_model_knows_fail_the_negative_control():
+    ward = replace(CLEAN, children={("crisis", "drug"): 0.5})
+    data = cf.read_events(ward.table(200, seed=0), **ward.reading(200, 0))
+    for excitation in (True, False):
+        whatif = (
+            cf.Hawkes(excitation=excitation).fit(data, starts=1, draws=1).counterfactual(cf.Withhold("drug"), draws=1)
+        )
+        assert ("drug: negative control" in failed(whatif)) != excitation
 
 
 def test_a_rare_outcome_is_refused_alone():

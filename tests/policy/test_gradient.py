@@ -32,7 +32,7 @@ def test_the_gradient_matches_the_closed_form(position, plain):
     agent = make_agent(rules, fit.data)._replace(
         logits=logits[None, None], position=np.array([[position]]), spread=spread
     )
-    value, terms = arena.gradient(
+    value, terms, _ = arena.gradient(
         arena.replay(rules, "nothing"), agent, np.random.default_rng(0), 60_000, 4, plain=plain
     )
 

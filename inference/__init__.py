@@ -1,0 +1,1 @@
+"""Scripted studies. Run each from the repository's root, as in `python -m inference.calibration`."""

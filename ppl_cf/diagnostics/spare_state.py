@@ -1,0 +1,84 @@
+"""Do the states hold the confounding? If they do, one more state changes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from ppl_cf.counterfactual.interventions import Withhold
+from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.replay import Replay, Stage, Worlds
+from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.diagnostics.residuals import MOST_SUBJECTS
+from ppl_cf.errors import InputError, RunawayError
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.fitting.mode import find_mode
+from ppl_cf.hawkes.problem import HawkesProblem, Values
+from ppl_cf.limits import LIMITS
+
+REPLAYS = 16
+SIGNIFICANCE = 0.001
+OF_THE_EFFECT, OF_THE_COUNT = 0.2, 0.03  # a smaller change would not alter a decision
+
+
+class SpareState:
+    def __init__(self, fit: Fit[HawkesProblem]) -> None:
+        self.fit = fit
+        self.own = fit.problem.on(fit.data.sample(MOST_SUBJECTS, 0))
+
+    @cached_property
+    def _richer(self) -> tuple[HawkesProblem, Values, float, float]:
+        """The model with one more state, its mode, its gain in log likelihood, and the gain that chance allows."""
+        own = self.own
+        settings = replace(own.settings, states=own.components + 1, step=own.step)
+        modelled = np.isin(np.arange(own.structure.types), own.structure.modelled)
+        try:
+            richer = HawkesProblem.bind(replace(settings, priors=None) if own.flat else settings, own.data, modelled)
+        except InputError:  # the user's priors are written for their number of states
+            richer = HawkesProblem.bind(replace(settings, priors=None), own.data, modelled)
+        density, mode = find_mode(richer, 0, 1, 300, self.fit.options.progress)
+        gain = density(mode.point).by_subject.sum() - own.read(self.fit.estimate.values).log_evidence.sum()
+        # On a sample of the subjects, all of the richer model's parameters are free to gain by chance.
+        extra = len(mode.point) - len(self.fit.density.site) * (own.data is self.fit.data)
+        return richer, density.values(mode.point), float(gain), float(stats.chi2.isf(SIGNIFICANCE, extra) / 2)
+
+    def finding(self, treatment: str, outcomes: list[str]) -> Finding:
+        check, advice = f"{treatment}: one more state", "Fit more states, or add covariates, until the answer settles."
+        if self.own.components == LIMITS["states"]:
+            return finding(check, "not possible: the model has the most states allowed", advice, warn=True)
+        richer, values, gain, chance = self._richer
+        figure = f"gains {gain:.0f} in log likelihood (up to {chance:.0f} could be chance)"
+        if gain <= chance or not outcomes:
+            return finding(check, figure, advice)
+        data = self.own.data
+        columns = [data.types.index(name) for name in outcomes]
+        observed = data.counts().mean(0)[columns]
+        try:
+            before, after = (
+                _withheld(*model, treatment)[:, columns] - observed
+                for model in ((self.own, self.fit.estimate.values), (richer, values))
+            )
+        except RunawayError:
+            return finding(check, f"{figure}, and the replay runs away", advice, fail=True)
+        noise = 3 * np.sqrt((before.var(0) + after.var(0)) / (REPLAYS - 1))
+        before, after = before.mean(0), after.mean(0)
+        allowed = np.max([OF_THE_EFFECT * np.abs(before), OF_THE_COUNT * observed, noise], axis=0)
+        moved = np.abs(after - before) / (allowed + 1e-100)
+        worst = int(np.argmax(moved))
+        figure += f", and moves the effect of withholding on {outcomes[worst]} by {after[worst] - before[worst]:+.2g}"
+        return finding(check, figure, advice, fail=moved[worst] > 1)
+
+
+def _withheld(problem: HawkesProblem, values: Values, treatment: str) -> np.ndarray:
+    """Mean counts [replay, type] without the treatment, at one set of values."""
+    stage = Stage(problem, 0)
+    replay, types = Replay(stage, make_plan(Withhold(treatment), problem)), problem.structure.types
+
+    def count(worlds: Worlds) -> np.ndarray:
+        counts = stage.require_sound(replay.everyone(worlds)).counts(types)
+        return np.asarray(counts.reshape(len(worlds.numbers), -1, types).mean(1))
+
+    return np.concatenate(stage.each_chunk([values] * REPLAYS, count))
