@@ -60,6 +60,8 @@ def _parser() -> argparse.ArgumentParser:
     extract.add_argument("database", choices=DATABASES)
     extract.add_argument("folder", type=_path, metavar="FOLDER")
     extract.add_argument("--out", type=_path, required=True, metavar="DIR")
+    cohorts = "creatinine is for measured values, from MIMIC; default: %(default)s"
+    extract.add_argument("--cohort", choices=("sepsis", "creatinine"), default="sepsis", help=cohorts)
     for item in fields(Settings):
         flag, meaning = f"--{item.name.replace('_', '-')}", f"{item.metadata['help']}; default: {item.default:g}"
         kind = int if item.type is int else float
@@ -173,8 +175,10 @@ def _init(options: argparse.Namespace) -> int:
 
 def _extract(options: argparse.Namespace) -> int:
     settings = Settings(**{item.name: getattr(options, item.name) for item in fields(Settings)})
+    from ppl_cf.extract.creatinine import extract_creatinine
     from ppl_cf.extract.run import extract
 
-    print(extract(options.database, options.folder, options.out, settings).to_string(index=False))
+    write = extract if options.cohort == "sepsis" else extract_creatinine
+    print(write(options.database, options.folder, options.out, settings).to_string(index=False))
     print(f"\nThe cohort is in {options.out}. Next: ppl-cf run {options.out / 'study.toml'}")
     return 0

@@ -12,13 +12,18 @@ from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.structure import Structure
 
 
 @runtime_checkable
 class Acts(Protocol):
     """A policy."""
 
-    sees: str
+    @property
+    def sees(self) -> str: ...
+
+    @property
+    def problem(self) -> HawkesProblem: ...
 
     def agent_in(self, problem: HawkesProblem) -> Agent: ...
 
@@ -30,6 +35,7 @@ class Plan(NamedTuple):
     renamed: np.ndarray  # [type]
     agent: Agent | None
     sees: str | None
+    watcher: Structure  # of the model by which the rules keep their belief
     named: tuple[int, ...]  # the treatments that the intervention names
     touched: np.ndarray  # [subject] whose doses it changes or may change
     at_edge: int
@@ -41,7 +47,7 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     require_known(others, ("respond", "hold"), "others")
     data = problem.data
     parts = list(intervention) if isinstance(intervention, list | tuple) else [intervention]
-    agent, sees = _agent([part for part in parts if not isinstance(part, Edit)], problem)
+    agent, sees, watcher = _agent([part for part in parts if not isinstance(part, Edit)], problem)
     edits = [part for part in parts if isinstance(part, Edit)]
 
     events = Rows(data.subject, data.time, data.kind.astype(int))
@@ -78,18 +84,20 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     label = "; ".join(map(_label, parts)) or "treat as observed"
     hindsight = any(edit.uses_hindsight for edit in edits) or sees == "state"
     extends = any(edit.extends for edit in edits) or sees == "nothing"
-    return Plan(label, listed, natural, renamed, agent, sees, named, touched, course.at_edge, hindsight, extends)
+    return Plan(
+        label, listed, natural, renamed, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends
+    )
 
 
 def _label(part: Any) -> str:
     return getattr(part, "label", None) or str(part)
 
 
-def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str | None]:
+def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str | None, Structure]:
     if not parts:
-        return None, None
+        return None, None, problem.structure
     if all(isinstance(part, Rule) for part in parts):
-        return make_agent(parts, problem.data), "nothing"
+        return make_agent(parts, problem.data), "nothing", problem.structure
     for part in parts:
         if not isinstance(part, Rule | Acts):
             raise InputError(
@@ -97,7 +105,7 @@ def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str 
             )
     if len(parts) > 1:
         raise InputError("A policy cannot be combined with other rules. Optimise all the rules together.")
-    return parts[0].agent_in(problem), parts[0].sees
+    return parts[0].agent_in(problem), parts[0].sees, parts[0].problem.structure
 
 
 def _differing(before: Rows, after: Rows, data: EventData) -> np.ndarray:

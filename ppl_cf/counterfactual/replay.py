@@ -184,7 +184,9 @@ class Replay:
         self.stage, self.plan = stage, plan
         problem, data, timeline = stage.problem, stage.data, stage.timeline
         pooled = len(data.outcomes + data.terminal) if coupling == "gumbel" else 0
-        self.shape = Shape(problem.structure, tuple(map(data.types.index, data.terminal)), pooled, plan.sees)
+        self.shape = Shape(
+            problem.structure, tuple(map(data.types.index, data.terminal)), pooled, plan.sees, plan.watcher
+        )
         self.room = 1 << 17
         covariates = problem.covariates
         subjects, listed = len(covariates) + 1, bucket(len(plan.listed.time), least=stage.capacity)

@@ -32,6 +32,7 @@ class Shape:
     terminal: tuple[int, ...]
     pooled: int  # the first types, thinned together under the Gumbel coupling
     sees: str | None  # None without rules
+    watcher: Structure  # of the model by which rules keep their belief
     queue: int = 16  # doses that may be due at once
 
 
@@ -182,7 +183,7 @@ class Rollout:
 
         observer = now.observer
         if observer is not None:
-            observer = observer.see(self.structure, self.model, kind, (drawn >= 0) & (kind >= 0))
+            observer = observer.see(self.shape.watcher, self.model, kind, (drawn >= 0) & (kind >= 0))
         return now._replace(
             row=now.row + ends_row,
             listed=now.listed + is_listed,
@@ -244,7 +245,7 @@ class Rollout:
     def _wait(self, now: Moment, until: Any, weight: Any) -> Moment:
         time, observer = until - now.time, now.observer
         if observer is not None:
-            observer = observer.wait(self.structure, self.model, time, weight * self.watched_scale)
+            observer = observer.wait(self.shape.watcher, self.model, time, weight * self.watched_scale)
         real, world = now.real.age(self.parameters, time), now.world.age(self.parameters, time)
         return now._replace(time=until, real=real, world=world, observer=observer)
 
@@ -309,8 +310,8 @@ class Rollout:
             stepping = now.switch == STEP
             real = jnp.where(stepping, now.real.onward(structure, parameters, now.real_state, step), real)
             changed = jnp.where(stepping, now.world.onward(structure, parameters, now.state, step), changed)
-            if observer is not None:
-                belief = observer.step(structure, self.model, step).belief
+            if observer is not None and self.shape.watcher.has_chain:
+                belief = observer.step(self.shape.watcher, self.model, step).belief
                 observer = observer._replace(belief=jnp.where(stepping, belief, observer.belief))
         state = noise.gumbel_max(self._key(now, noise.SWITCH), real, observed, changed)
         state = jnp.where((now.switch == FRESH) & (observed >= 0), observed, state)

@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_cf.counterfactual.interventions import Shift
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Replay, Rollouts, Stage
 from ppl_cf.data.records import EventData
-from ppl_cf.errors import require_count, require_number
+from ppl_cf.errors import InputError, require_count, require_number
 from ppl_cf.hawkes.problem import HawkesProblem, Values
 from ppl_cf.limits import require_within
 
 
 def fresh_replay(stage: Stage, intervention: Any = ()) -> Replay:
     """On a stage that is not factual, so that edits see only the doses given by the start."""
+    if any(
+        isinstance(part, Shift) for part in (intervention if isinstance(intervention, list | tuple) else [intervention])
+    ):
+        raise InputError("A shift moves observed doses, and new subjects have none. Use `counterfactual`.")
     return Replay(stage, make_plan(intervention, stage.problem.on(stage.known)))
 
 

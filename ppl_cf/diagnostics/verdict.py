@@ -79,7 +79,7 @@ class Evidence:
                 (overlap, f"time on {name} and time off it are not comparable"),
                 (
                     spare,
-                    f"the effect of {name} changes with one more hidden state, so these states do not hold the confounding",
+                    f"the effect of {name} changes with one more hidden state, a sign of confounding",
                 ),
                 (
                     control,

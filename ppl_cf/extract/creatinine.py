@@ -8,7 +8,7 @@ import pandas as pd
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.extract.charts import TIME_DECIMALS
 from ppl_cf.extract.ledger import Ledger
-from ppl_cf.extract.mimic import MIMIC3, MIMIC4, Layout, _hours, _ItemReader, _stays
+from ppl_cf.extract.mimic import MIMIC3, MIMIC4, Layout, hours_sql, ItemReader, read_stays
 from ppl_cf.extract.settings import DATABASES, Settings
 from ppl_cf.extract.study_file import write_study
 from ppl_cf.extract.tables import Tables
@@ -53,7 +53,7 @@ def extract_creatinine(database: str, folder: str | Path, out: str | Path, setti
     """
     require_known(database, LAYOUTS, "database with creatinine")
     (layout, procedures), tables, ledger = LAYOUTS[database], Tables(folder, settings.threads), Ledger()
-    stays = _stays(layout, tables).dropna(subset="icu_exit")
+    stays = read_stays(layout, tables).dropna(subset="icu_exit")
     stays = ledger.keep(stays, stays.age >= settings.min_age, "stays", f"age under {settings.min_age:g} or unknown")
     stays = stays.assign(charted_until=stays.icu_exit)[["subject", "patient", "intime", "charted_until"]]
     values = _creatinine(tables, stays, ledger)
@@ -78,9 +78,9 @@ def _creatinine(tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataF
     rows = tables.query(
         "labevents",
         "subject_id charttime itemid valuenum",
-        f"""SELECT subject, {_hours("charttime")} AS time, TRY_CAST(valuenum AS DOUBLE) AS value
+        f"""SELECT subject, {hours_sql("charttime")} AS time, TRY_CAST(valuenum AS DOUBLE) AS value
             FROM source JOIN stays ON patient = subject_id::BIGINT
-            WHERE itemid = '{CREATININE}' AND {_hours("charttime")} BETWEEN 0 AND charted_until""",
+            WHERE itemid = '{CREATININE}' AND {hours_sql("charttime")} BETWEEN 0 AND charted_until""",
         stays=stays,
     )
     plausible = (rows.value > 0) & (rows.value <= HIGHEST)
@@ -90,8 +90,8 @@ def _creatinine(tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataF
 
 def _sessions(layout: Layout, procedures: str, tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """Columns subject, time and stop. Spells that overlap or nearly touch are one session."""
-    reader = _ItemReader(layout, tables, stays[["subject", "intime", "charted_until"]], ledger)
-    fields = f"{_hours('endtime')} AS stop, statusdescription AS status"
+    reader = ItemReader(layout, tables, stays[["subject", "intime", "charted_until"]], ledger)
+    fields = f"{hours_sql('endtime')} AS stop, statusdescription AS status"
     spells = reader._rows(procedures, "starttime", DIALYSIS, "endtime statusdescription", fields)
     spells = ledger.keep(spells, spells.status != "Rewritten", f"{procedures} rows", "rewritten, so never given")
     if layout.carevue_inputs:

@@ -54,14 +54,14 @@ MIMIC4 = Layout(
 
 
 def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledger) -> Charts:
-    stays = _stays(layout, tables)
+    stays = read_stays(layout, tables)
     with_inputs = pd.concat(
         tables.query(table, layout.stay, f"SELECT DISTINCT {layout.stay}::BIGINT AS subject FROM source").subject
         for table in (layout.metavision_inputs, layout.carevue_inputs)
         if table
     )
     cohort = follow_up(stays, stays.subject.isin(with_inputs), "no input of any kind is charted", settings, ledger)
-    reader = _ItemReader(
+    reader = ItemReader(
         layout, tables, cohort[["subject", "charted_until"]].merge(stays[["subject", "intime"]]), ledger
     )
 
@@ -90,11 +90,11 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
     )
 
 
-def _hours(column: str) -> str:
+def hours_sql(column: str) -> str:
     return f"(epoch({column}::TIMESTAMP) - epoch(intime)) / 3600"
 
 
-def _stays(layout: Layout, tables: Tables) -> pd.DataFrame:
+def read_stays(layout: Layout, tables: Tables) -> pd.DataFrame:
     septic = tables.query(
         "diagnoses_icd", f"hadm_id {layout.code_columns}", f"SELECT hadm_id FROM source WHERE {layout.is_sepsis}"
     )
@@ -113,8 +113,8 @@ def _stays(layout: Layout, tables: Tables) -> pd.DataFrame:
     exits = tables.query(
         "admissions",
         "hadm_id dischtime deathtime hospital_expire_flag",
-        f"""SELECT subject, {_hours("outtime")} AS icu_exit,
-                {_hours("coalesce(deathtime, dischtime)")} AS hospital_exit,
+        f"""SELECT subject, {hours_sql("outtime")} AS icu_exit,
+                {hours_sql("coalesce(deathtime, dischtime)")} AS hospital_exit,
                 CASE WHEN deathtime IS NOT NULL OR hospital_expire_flag = '1' THEN 'death'
                     WHEN hospital_expire_flag = '0' THEN 'discharge' END AS fate
             FROM source JOIN stays ON admission = hadm_id::BIGINT""",
@@ -129,7 +129,7 @@ def _event_of(item: pd.Series) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class _ItemReader:
+class ItemReader:
     """Reads the cohort's rows from the tables that have one row for each item and time."""
 
     layout: Layout
@@ -139,7 +139,7 @@ class _ItemReader:
 
     def _rows(self, table: str, clock: str, ids: tuple[int, ...], columns: str, fields: str) -> pd.DataFrame:
         stay = self.layout.stay
-        rows = f"""SELECT subject, {_hours(clock)} AS time, itemid::INT AS item, {fields}
+        rows = f"""SELECT subject, {hours_sql(clock)} AS time, itemid::INT AS item, {fields}
             FROM source JOIN cohort ON subject = {stay}::BIGINT WHERE itemid IN {tuple(map(str, ids))}"""
         return self.tables.query(table, f"{stay} {clock} itemid {columns}", watched(rows), cohort=self.windows)
 
@@ -158,7 +158,7 @@ class _ItemReader:
             "starttime",
             sum((items.DRUGS | items.FLUIDS).values(), ()),
             "endtime amount amountuom rate ordercategoryname statusdescription patientweight",
-            f"""{_hours("endtime")} AS stop, TRY_CAST(patientweight AS DOUBLE) AS weight,
+            f"""{hours_sql("endtime")} AS stop, TRY_CAST(patientweight AS DOUBLE) AS weight,
                 TRY_CAST(amount AS DOUBLE) * CASE lower(amountuom) WHEN 'ml' THEN 1 WHEN 'l' THEN 1000 END AS value,
                 TRY_CAST(rate AS DOUBLE) AS rate, ordercategoryname AS category, statusdescription AS status""",
         )

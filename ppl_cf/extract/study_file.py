@@ -14,6 +14,14 @@ from ppl_cf.extract.charts import OUTCOMES, TERMINAL, VASOPRESSORS, Charts
 from ppl_cf.extract.settings import Settings
 
 DOSE_PRICE = -0.1
+EARLIER = (
+    "Charted start times can be off by an hour or more, which is the size of this shift. The model adds an hour of the "
+    "drug's average effect; it cannot learn whether the first hour matters more than a later one."
+)
+WITHHELD = (
+    "The sickest get this treatment, for reasons that these records mostly lack, such as lactate, the dose needed or "
+    "the source of infection. Expect it to look more harmful than it is. This is no evidence for withholding it."
+)
 
 
 def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Settings) -> str:
@@ -49,9 +57,11 @@ def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Setti
     ]
     for drug in pressors[:1]:
         lines += ["", "# Uses hindsight: nobody knew an hour before that the drug would be started.", "[[whatif]]"]
-        lines += _pairs(name=f"{drug} an hour earlier", shift=drug, by=-1.0, doses="first", among="treated")
+        lines += _pairs(
+            name=f"{drug} an hour earlier", shift=drug, by=-1.0, doses="first", among="treated", note=EARLIER
+        )
     for treatment in pressors[:1] + fluids[:1]:
-        lines += ["", "[[whatif]]", *_pairs(name=f"no {treatment}", withhold=treatment, among="treated")]
+        lines += ["", "[[whatif]]", *_pairs(name=f"no {treatment}", withhold=treatment, among="treated", note=WITHHELD)]
     for trigger, options, longest_delay in (("low_urine", fluids, 4.0), ("low_pressure", pressors, 2.0)):
         if options and trigger in outcomes:
             lines += ["", "[[rule]]", *_pairs(when=trigger, give=[*options, "nothing"], delay=[0.1, longest_delay])]

@@ -19,7 +19,6 @@ from ppl_cf.data.spells import Rows
 from ppl_cf.errors import FitWarning, InputError, require_known, require_number
 from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.structure import Structure
 from ppl_cf.policy.optimise import OptimizeOptions, Tuned
 from ppl_cf.policy.rewards import Reward
 
@@ -29,9 +28,9 @@ if TYPE_CHECKING:
 _leaning, _is_free = in_float64(jax.jit(leaning)), in_float64(jax.jit(is_free))
 
 
-def _reach(structure: Structure) -> tuple[object, ...]:
-    """What a replay must share with a policy's model to keep that policy's belief."""
-    return structure.states, structure.switching, structure.exciters, structure.modulators, structure.movers
+def _clock(problem: HawkesProblem) -> str | None:
+    """What moves the state. A replay moves a policy's belief at the same moments."""
+    return problem.structure.switching if problem.components > 1 else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,11 +53,13 @@ class TunedRules:
         return f"follow the optimised rules{ceiling}"
 
     def agent_in(self, problem: HawkesProblem) -> Agent:
-        """For a replay under this or another fit of the same model."""
+        """For a replay under this or another fit."""
         own, other = self.problem, problem
         self.problem.on(other.data)
-        if self.sees != "nothing" and _reach(own.structure) != _reach(other.structure):
-            raise InputError("This policy reads the states of a model with other settings than this fit's.")
+        if self.sees == "state" and own.components != other.components:
+            raise InputError(f"This policy reads {own.components} states, and this fit has {other.components}.")
+        if self.sees == "history" and own.components > 1 and _clock(own) != _clock(other):
+            raise InputError("This policy's belief needs a fit with the same `switching` and more than one state.")
         agent = self.tuned.agent
         if agent.model is None:
             return agent

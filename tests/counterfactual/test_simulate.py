@@ -56,6 +56,15 @@ def test_new_subjects_take_covariates_and_history_from_the_data():
     assert [frail.sum(), (~frail).sum()] == pytest.approx(1e4 * np.exp([0.5, -0.5]), rel=0.05)
 
 
+def test_new_subjects_can_have_their_drugs_swapped_but_not_shifted():
+    roles = {"outcomes": ["crisis"], "treatments": ["old", "new"]}
+    world = cf.Hawkes(states=1).given({"baseline": {"old": 1.0}}, **roles)
+    usual, swapped = (world.simulate(5, 10.0, intervention=change) for change in ([], cf.Swap("old", "new")))
+    pd.testing.assert_frame_equal(swapped, usual.assign(event="new"))
+    with pytest.raises(cf.InputError, match="new subjects have none"):
+        world.simulate(5, 10.0, intervention=cf.Shift("old", 1.0))
+
+
 def test_written_parameters_are_checked():
     model, roles = cf.Hawkes(states=1), {"outcomes": ["crisis"]}
     for parameters, message in (
