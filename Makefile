@@ -21,3 +21,9 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+benchmark: setup
+	$(BIN)/python -m pip install --quiet --editable ".[benchmark]"
+	$(BIN)/python benchmarks/commands.py $(EICU)
+	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/gp.py

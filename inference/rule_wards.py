@@ -56,7 +56,8 @@ def study(seed: int) -> list[dict[str, Any]]:
 
     values = {name: worth(one) for name, one in {"practice": [], "ours": policy, "best": best, "blind": blind}.items()}
     # Gradient search is checked against the blind rules that can simply be listed.
-    values["blind"] = max(values["blind"], *(worth(cf.Rule("crisis", drug, 0.1)) for drug in ROLES["treatments"]))
+    listed = [[cf.Rule("crisis", drug, 0.1), cf.Withhold(other)] for drug, other in (("low", "high"), ("high", "low"))]
+    values["blind"] = max(values["blind"], *map(worth, listed))
     return [values | {"lower": claim["lower"], "claimed": claim["gain"], "upper": claim["upper"]}]
 
 

@@ -18,6 +18,7 @@ from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.comparison import choose_states
 from ppl_cf.errors import DataWarning, InputError
 from ppl_cf.fitting.fit import Draws, Estimate, FitOptions, stack_values
+from ppl_cf.hawkes.concave import maximum_likelihood
 from ppl_cf.hawkes.given import given_values
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.settings import HawkesSettings
@@ -50,7 +51,10 @@ class Hawkes(HawkesSettings, UserModel):
         if isinstance(data, EventData) and not data.scored.any():
             raise InputError("No event lies inside a subject's window, so there is nothing to fit.")
         if self.states != "auto":
-            return HawkesFit.of(self._bind(data), chosen)
+            problem = self._bind(data)
+            if chosen.method == "map" and (values := maximum_likelihood(problem)):
+                return HawkesFit(problem, chosen, Estimate(values, "converged", np.zeros(0), np.zeros(0)))
+            return HawkesFit.of(problem, chosen)
         quick = chosen if chosen.method == "map" else replace(chosen, method="map", chains=None, draws=None)
         fit, table = choose_states(lambda states: HawkesFit.of(replace(self, states=states)._bind(data), quick))
         if quick is not chosen:

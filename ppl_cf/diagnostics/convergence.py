@@ -19,7 +19,7 @@ def convergence_findings(fit: Fit[Any]) -> list[Finding]:
     found = [
         finding(
             "optimiser",
-            f"{estimate.stop} after {len(estimate.trace) - 1} steps",
+            estimate.stop + f" after {len(estimate.trace) - 1} steps" * (len(estimate.trace) > 0),
             "Raise `max_steps`, tighten the priors, or simplify the model.",
             fail=estimate.stop != "converged",
         )

@@ -8,7 +8,7 @@ import pandas as pd
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.extract.charts import TIME_DECIMALS
 from ppl_cf.extract.ledger import Ledger
-from ppl_cf.extract.mimic import MIMIC3, MIMIC4, Layout, hours_sql, ItemReader, read_stays
+from ppl_cf.extract.mimic import MIMIC3, MIMIC4, ItemReader, Layout, hours_sql, read_stays
 from ppl_cf.extract.settings import DATABASES, Settings
 from ppl_cf.extract.study_file import write_study
 from ppl_cf.extract.tables import Tables

@@ -59,6 +59,17 @@ def _decayed_counts_jvp(primals: Any, tangents: Any) -> tuple[Any, Any]:
     return counts, slopes * tangents[0][:, None]
 
 
+def linear_features(structure: Structure, decay: Any, rows: Rows) -> tuple[Any, Any]:
+    """A constant and each exciting type's decayed count, [feature, row]: as the row ends, and integrated over it."""
+    width = rows.width[None]
+    if not structure.exciters:
+        return jnp.ones_like(width), width
+    counts = decayed_counts(decay, rows, rows.kind == np.array(structure.exciters)[:, None])
+    elapsed = decay[:, None] * width
+    at_end, integral = counts * jnp.exp(-elapsed), counts * -jnp.expm1(-elapsed) / decay[:, None]
+    return jnp.concatenate([jnp.ones_like(width), at_end]), jnp.concatenate([width, integral])
+
+
 def row_terms(structure: Structure, parameters: Parameters, rows: Rows, covariates: Any, step: Any) -> RowTerms:
     """Rates and compensators in every state.
 
@@ -71,13 +82,9 @@ def row_terms(structure: Structure, parameters: Parameters, rows: Rows, covariat
     width = rows.width[None]
 
     decay = parameters.decay[exciters]
-    counts = decayed_counts(decay, rows, hits[exciters]) if len(exciters) else jnp.zeros((0, width.size))
-    lost = -jnp.expm1(-decay[:, None] * width)
-    integral = counts * lost / decay[:, None]
+    at_end, integral = linear_features(structure, decay, rows)
     linear = jnp.concatenate([parameters.baseline[..., None], parameters.excitation[..., exciters]], axis=-1)
-    at_end = jnp.concatenate([jnp.ones_like(width), counts * jnp.exp(-decay[:, None] * width)])
-    rate = linear @ at_end
-    expected = linear @ jnp.concatenate([width, integral])
+    rate, expected = linear @ at_end, linear @ integral
 
     def exposure(part: float) -> Any:
         elapsed = jnp.maximum(rows.since - (1 - part) * width, 0)
@@ -89,7 +96,7 @@ def row_terms(structure: Structure, parameters: Parameters, rows: Rows, covariat
         effect = parameters.effect[:, modulated][..., exposures]
         ratio = jnp.exp(-decay[:, None] * width * NODE_GAP)
         shares = [WEIGHTS[0], WEIGHTS[1] * ratio, WEIGHTS[2] * ratio**2]
-        unit = integral / sum(shares)
+        unit = integral[1:] / sum(shares)
         averaged: Any = sum(
             (linear[:, modulated] @ jnp.concatenate([width * weight, unit * share])) * jnp.exp(effect @ exposure(node))
             for node, weight, share in zip(NODES, WEIGHTS, shares, strict=True)

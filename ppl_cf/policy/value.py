@@ -50,7 +50,7 @@ class Value:
             lead = f"The records cannot vouch for these rules. Taking the model at its word, {lead.lower()}"
         return (
             f"{lead} observed practice: a gain of {row['gain']:.3g} in reward per subject (90% interval "
-            f"{row['lower']:.3g} to {row['upper']:.3g}; chance of a gain {row['probability']:.0%})."
+            f"{row['lower']:.3g} to {row['upper']:.3g}; a gain in {row['probability']:.0%} of draws)."
         )
 
     def __repr__(self) -> str:

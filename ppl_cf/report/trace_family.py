@@ -108,8 +108,6 @@ class TraceFamily:
         return trace_whatif_card(question.whatif, question.among, question.name)
 
     def whatif_details(self, question: Question) -> Card:
-        from matplotlib import rc_context
-
         from ppl_cf.report.trace_plot import plot_trace
 
         name, whatif, among = question
@@ -118,8 +116,7 @@ class TraceFamily:
             touched = np.flatnonzero(whatif.touched)
             typical = touched[np.argsort(np.bincount(whatif.data.subject)[touched], kind="stable")[len(touched) // 2]]
             band = whatif.values[whatif.data.subject == typical]
-            with rc_context({"text.parse_math": False}):
-                figure = plot_trace(whatif.data.take(np.array([typical])), {"what if": band})
+            figure = plot_trace(whatif.data.take(np.array([typical])), {"what if": band})
             figure.axes[0].set_title("One subject", loc="left")
             blocks.append(picture(figure, "One subject's values, as measured and as replayed"))
         shown = [cards.unsupported(blocks)] if whatif.doubts else blocks

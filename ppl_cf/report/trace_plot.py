@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,17 +9,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ppl_cf.data.traces import TraceData
+from ppl_cf.report.canvas import literal, new_figure, tidy, time_label
 
 DOSE_MARKS = "^sDvPX"
 
 
 def plot_trace(trace: TraceData, bands: Mapping[str, pd.DataFrame], at: float | None = None) -> Figure:
     """`bands` are tables with the columns time, mean, median, lower, upper. Records after `at` are drawn hollow."""
-    figure = Figure(figsize=(8.5, 4), layout="constrained")
+    figure = new_figure(8.5, 4)
     axes = figure.subplots()
     centre = "median" if trace.transform == "log" else "mean"
     for name, band in bands.items():
-        (line,) = axes.plot(band.time, band[centre], marker="." if at is None or len(band) < 12 else "", label=name)
+        (line,) = axes.plot(band.time, band[centre], marker="." if at is None or len(band) < 12 else "")
+        line.set_label(literal(name))
         axes.fill_between(band.time, band.lower, band.upper, color=line.get_color(), alpha=0.18, linewidth=0)
     present = np.inf if at is None else at
     value = trace.to_original(trace.value)
@@ -38,18 +39,17 @@ def plot_trace(trace: TraceData, bands: Mapping[str, pd.DataFrame], at: float | 
                     color="dimgray",
                     mfc="dimgray" if is_past else "none",
                     transform=axes.get_xaxis_transform(),
-                    label=f"{trace.treatments[kind]} given{'' if is_past else ' later'}",
+                    label=literal(f"{trace.treatments[kind]} given{'' if is_past else ' later'}"),
                 )
     if at is not None:
         axes.axvline(at, color="gray", linestyle=":", linewidth=1)
     axes.margins(y=0.1)
-    axes.set(xlabel=f"time ({trace.unit})" if trace.unit else "time", ylabel="value")
-    axes.set_title(f"Subject {trace.ids[0]}: {'counterfactuals' if at is None else 'forecasts'}", loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
+    axes.set(xlabel=time_label(trace.unit), ylabel="value")
+    tidy(axes, f"Subject {trace.ids[0]}: {'counterfactuals' if at is None else 'forecasts'}")
     figure.legend(loc="outside right upper", frameon=False, fontsize="small")
     doubts = {text for band in bands.values() if "warning" in band for text in band.warning if text}
     footnote = " ".join(
         [f"{centre.title()}s and 90% intervals. Death and drop-out are ignored.", max(doubts, key=len, default="")]
     )
-    figure.supxlabel(textwrap.fill(footnote, 130), fontsize="small", color="dimgray", x=0.01, ha="left")
+    figure.supxlabel(literal(footnote, 130), fontsize="small", color="dimgray", x=0.01, ha="left")
     return figure

@@ -7,6 +7,7 @@ import textwrap
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ppl_cf.report.canvas import new_figure
 from ppl_cf.study.tables import NO_OBJECTION
 
 PANELS_ACROSS = 3
@@ -20,7 +21,7 @@ def plot_sweep(table: pd.DataFrame, names: list[str]) -> Figure:
     panels = list(drawn.groupby(["question", "quantity"], sort=False))
     across = min(len(panels), PANELS_ACROSS)
     down = -(-len(panels) // across)
-    figure = Figure((2 + 3.2 * across, 0.6 + down * (1.2 + 0.22 * len(settings))), layout="constrained")
+    figure = new_figure(2 + 3.2 * across, 0.6 + down * (1.2 + 0.22 * len(settings)))
     axes = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
     for panel, ((question, quantity), own) in zip(axes, panels, strict=False):
         colours = ["C0" if sound else "0.65" for sound in own["sound"]]

@@ -15,7 +15,7 @@ from ppl_cf.fitting.density import Density
 from ppl_cf.fitting.mode import em_steps
 from ppl_cf.hawkes.problem import HawkesProblem
 from tests.support.shared import shared
-from tests.support.ward import STAGED
+from tests.support.ward import INTENSIVE_CARE, STAGED
 
 
 @pytest.fixture(scope="module")
@@ -157,6 +157,17 @@ def test_cgds_average_ratio_holds_with_default_settings(cgd):
     row = cf.Hawkes().fit(cgd).effects().iloc[0]
     assert 0.28 < row["average_ratio"] < 0.45
     assert spread(row["average_lower"], row["average_upper"]) == pytest.approx(0.32, rel=0.2)
+
+
+def test_newtons_maximum_is_the_one_that_the_general_search_finds():
+    data = cf.read_events(INTENSIVE_CARE.table(40, seed=0), **INTENSIVE_CARE.reading(40, 0))
+    model = cf.Hawkes(states=1, effects="additive", priors="flat", half_life=1.5)
+    quick = model.fit(data)
+    general = type(quick).of(quick.problem, quick.options)
+    assert len(quick.estimate.trace) == 0 < len(general.estimate.trace)
+    assert 0 <= quick.log_likelihood - general.log_likelihood < 0.01
+    np.testing.assert_allclose(quick.centre["baseline"], general.centre["baseline"], rtol=1e-3)
+    assert np.isfinite(quick.summary()).all().all()
 
 
 def test_flat_priors_hold_a_rate_at_its_bound():

@@ -1,0 +1,77 @@
+"""With one state, fixed half-lives and only excitation, the likelihood is concave and splits by target type."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.optimize import nnls
+
+from ppl_cf.compute import in_float64
+from ppl_cf.hawkes.blocks import Rows
+from ppl_cf.hawkes.likelihood import linear_features
+from ppl_cf.hawkes.problem import HawkesProblem, Values
+from ppl_cf.hawkes.structure import Structure
+
+MOST_STEPS = 50
+AT_BOUND = 1e-12  # expected events; a rate cannot be exactly 0 on the log scale
+
+
+@partial(jax.jit, static_argnums=0)
+def _block_features(structure: Structure, decay: Any, rows: Rows) -> tuple[Any, Any]:
+    at_end, integral = linear_features(structure, decay[np.array(structure.exciters, int)], rows)
+    return at_end.T, (1.0 * rows.at_risk) @ integral.T
+
+
+@in_float64
+def maximum_likelihood(problem: HawkesProblem) -> Values | None:
+    """The maximum by Newton's method; None where the model is not of that kind, or the method fails."""
+    structure = problem.structure
+    if (
+        not problem.flat
+        or structure.states > 1
+        or structure.modulate
+        or structure.covariates
+        or structure.learned_decay
+    ):
+        return None
+    rows, blocks, _ = problem.packing
+    parts = [_block_features(structure, problem.decay, rows.block(block)) for block in range(blocks)]
+    features, totals = np.concatenate([part[0] for part in parts]), np.sum([part[1] for part in parts], axis=0)
+    baseline = []
+    branching: dict[tuple[int, int], float] = {}
+    for target in structure.modelled:
+        sources = [source for source, other in structure.excite if other == target]
+        columns = [0, *(1 + structure.exciters.index(source) for source in sources)]
+        scored = np.flatnonzero((rows.kind[:blocks] == target) & rows.at_risk[:blocks, target])
+        total = np.maximum(totals[target, columns], 1e-100)
+        shares = _newton(np.ascontiguousarray((features[scored][:, columns] / total).T))
+        if shares is None:
+            return None
+        rates = np.maximum(shares, AT_BOUND) / np.where(total > 1e-100, total, 1)
+        baseline.append(rates[0])
+        branching |= {
+            (source, target): rate / problem.decay[source] for source, rate in zip(sources, rates[1:], strict=True)
+        }
+    values = {"baseline": np.array([baseline]), "branching": np.array([[branching[pair] for pair in structure.excite]])}
+    return {name: values[name] for name in problem.priors}
+
+
+def _newton(features: np.ndarray) -> np.ndarray | None:
+    """Maximise sum(log(shares @ features)) - sum(shares) over shares >= 0: the events credited to each feature."""
+    size, events = features.shape
+    shares = np.full(size, events / size)
+    for _ in range(MOST_STEPS if events else 0):
+        scaled = features / (shares @ features)
+        slope, information = scaled.sum(1) - 1, scaled @ scaled.T + 1e-12 / events * np.eye(size)
+        root = np.linalg.cholesky(information)
+        move = nnls(root.T, root.T @ shares + np.linalg.solve(root, slope))[0] - shares
+        if slope @ move < 1e-9:
+            break
+        # No event's rate may fall by more than 90% in one step.
+        shares = shares + move * min(1, 0.9 / max(-(move @ scaled).min(), 1e-100))
+    else:
+        return None if events else shares
+    return shares
