@@ -7,14 +7,15 @@ import numpy as np
 import ppl_cf as cf
 from inference.rule_wards import RULE, random_ward, records
 from inference.running import repeat
+from ppl_cf.policy.optimise import OptimizeOptions
+from ppl_cf.policy.value import cross_fit
 
 
 def study(seed: int) -> list[dict[str, Any]]:
-    data = records(random_ward(np.random.default_rng(seed), inert=True), 60, seed)
-    fit = cf.Hawkes().fit(data, seed=seed, starts=1, draws=20)
-    # The value comes from new fits and new tuning on each half, so the first fit and policy can be rough.
-    policy = fit.optimize(RULE, cf.EventCount({"crisis": -1.0}), seed=seed, steps=1, restarts=1)
-    value = policy.evaluate(against=["practice"], steps=30)
+    data = records(random_ward(np.random.default_rng(seed), inert=True), 60, seed, hours=24.0)
+    # This is what `policy.evaluate()` runs. It fits and tunes each half afresh, so no policy for the whole is needed.
+    fit, options = cf.Hawkes(step=0.6).fit(data, seed=seed, starts=1), OptimizeOptions(seed=seed, steps=30)
+    value = cross_fit(fit, [RULE], cf.EventCount({"crisis": -1.0}), options, tuned=True, against=[], draws=60)
     return [{"claims": value.beats_practice, **value.table().loc["practice"]}]
 
 

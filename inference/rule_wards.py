@@ -31,10 +31,10 @@ def random_ward(rng: np.random.Generator, *, inert: bool = False) -> dict[str, A
     }
 
 
-def records(parameters: dict[str, Any], patients: int, seed: int) -> Any:
+def records(parameters: dict[str, Any], patients: int, seed: int, hours: float = HOURS) -> Any:
     """From a chain fine enough to pass for continuous time."""
-    events = cf.Hawkes(step=0.2).given(parameters, **ROLES).simulate(patients, HOURS, seed=seed)
-    return cf.read_events(events, subjects=pd.DataFrame({"subject": range(patients), "end": HOURS}), **ROLES)
+    events = cf.Hawkes(step=0.2).given(parameters, **ROLES).simulate(patients, hours, seed=seed)
+    return cf.read_events(events, subjects=pd.DataFrame({"subject": range(patients), "end": hours}), **ROLES)
 
 
 def study(seed: int) -> list[dict[str, Any]]:
@@ -65,8 +65,7 @@ if __name__ == "__main__":
     wards = repeat(study, "rule_wards", 20)
     wards["share"] = (wards["ours"] - wards["blind"]) / (wards[["best", "ours"]].max(axis=1) - wards["blind"])
     wards["gain"] = wards["ours"] - wards["practice"]
+    covered = wards["gain"].between(wards["lower"], wards["upper"])
     print(wards.to_string())
     print(f"Median share of the best rule's gain over the best blind rule: {wards['share'].median():.1%}")
-    print(
-        f"90% intervals that cover the true gain: {wards['gain'].between(wards['lower'], wards['upper']).sum()} of {len(wards)}"
-    )
+    print(f"90% intervals that cover the true gain: {covered.sum()} of {len(wards)}")

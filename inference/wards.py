@@ -21,7 +21,9 @@ def study(seed: int) -> list[dict[str, Any]]:
             fits["one state"] = cf.Hawkes(states=1).fit(data)
         for model, fit in fits.items():
             for change, truth in truths.items():
-                row = fit.counterfactual(change).summary().loc["crisis"]
+                draws = fit.counterfactual(change).differences()["crisis"]
+                row = {"observed": data.counts()[:, 0].mean(), "difference": draws.mean()}
+                row |= {"lower": draws.quantile(0.05), "upper": draws.quantile(0.95)}
                 rows.append({"ward": name, "model": model, "change": str(change), "truth": truth["crisis"], **row})
     return rows
 

@@ -111,7 +111,7 @@ class Stage:
         if not factual:
             past = ~data.scored
             data = replace(data, subject=data.subject[past], time=data.time[past], kind=data.kind[past], end=data.start)
-        self.known = replace(data, end=self.until)
+        self.known = data if factual else replace(data, end=self.until)
         self.timeline = build_timeline(data, problem.structure, problem.step, cuts=problem.cuts, until=self.until)
         self.keys = noise.subject_keys(data.ids, seed)
         self.capacity = bucket(len(self.timeline.time), least=1 << 15)

@@ -1,4 +1,4 @@
-"""Where rules are tried: a fit's subjects, abducted under a pool of its draws."""
+"""Where rules are tried: a fit's subjects, abducted under a pool of its draws, or new ones like them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from ppl_cf.compute import in_parallel
 from ppl_cf.counterfactual.kernel import Lanes
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import Replay, Rollouts, Stage, sound_draws
+from ppl_cf.counterfactual.replay import Replay, Stage, sound_draws
 from ppl_cf.counterfactual.rules import Agent, Rule
 from ppl_cf.data.records import EventData
 from ppl_cf.fitting.fit import Fit
@@ -34,13 +34,15 @@ class Arena:
         seed: int,
         coupling: str,
         others: str,
+        *,
+        factual: bool = True,
     ) -> None:
         self.data, self.reward, self.coupling, self.others = data, reward, coupling, others
-        self.stage = Stage(fit.problem.on(data), seed)
+        self.stage = Stage(fit.problem.on(data), seed, factual=factual)
         self.pool = self.stage.each_chunk(fit.pick(draws, seed), lambda worlds: worlds)
 
-    def replay(self, rules: Sequence[Rule], sees: str) -> Replay:
-        plan = make_plan(list(rules), self.stage.problem, self.others)
+    def replay(self, rules: Sequence[Rule], sees: str | None) -> Replay:
+        plan = make_plan(list(rules), self.stage.problem.on(self.stage.known), self.others)
         return Replay(self.stage, plan._replace(sees=sees), self.coupling)
 
     def gradient(
@@ -67,7 +69,7 @@ class Arena:
         overlap = np.einsum("lrfo,lrgo->rfg", result.scores[0], result.scores[0])
         return Gradient(float(reward.mean()), (by_logits, by_position), overlap)
 
-    def outcomes(self, replay: Replay, agent: Agent) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def outcomes(self, replay: Replay, agent: Agent | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""
 
         def measure(worlds: Any) -> tuple[np.ndarray, ...]:
@@ -78,6 +80,3 @@ class Arena:
         reward, counts, ran_away = map(np.concatenate, zip(*in_parallel(measure, self.pool), strict=True))
         sound_draws(ran_away)
         return reward, counts, ran_away
-
-    def observed(self) -> np.ndarray:
-        return self.reward.score(Rollouts.observed(self.data), self.data)

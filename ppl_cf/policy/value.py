@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_cf.counterfactual.replay import Rollouts
 from ppl_cf.counterfactual.rules import Agent, Rule, make_agent
 from ppl_cf.errors import require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
@@ -18,6 +19,7 @@ from ppl_cf.policy.arena import Arena
 from ppl_cf.policy.optimise import MOST_SUBJECTS, OptimizeOptions, tune
 from ppl_cf.policy.rewards import Reward
 
+LEAST_SUBJECTS = 200  # simulated in each draw
 RIVALS = {"practice": None, "blind": "nothing", "ceiling": "state"}
 
 
@@ -79,17 +81,21 @@ def cross_fit(
         halves = [fit.refit(fit.data.take(np.flatnonzero(fold == half))) for half in (0, 1)]
     rewards, counts, sizes = [], [], []
     for half, (teacher, judge) in enumerate([halves, halves[::-1]][: 1 + (halves[0] is not fit)]):
-        seed, data = options.seed + half, judge.data.sample(MOST_SUBJECTS, options.seed)
-        arena = Arena(judge, data, reward, draws, seed, options.coupling, options.others)
-        scores = {
-            "practice": (np.tile(arena.observed(), (draws, 1)), data.counts().mean(0)[None], np.zeros(draws, bool))
-        }
+        seed, size = options.seed + half, int(np.clip(judge.data.n_subjects, LEAST_SUBJECTS, MOST_SUBJECTS))
+        data = judge.data.sample(size, seed, repeat=True)
+        # New subjects are simulated. Replaying the real ones would fix their luck, and make the interval too narrow.
+        arena = Arena(judge, data, reward, draws, seed, options.coupling, "respond", factual=False)
+        scores = {"practice": arena.outcomes(arena.replay((), None), None)}
         for name, sees in entrants.items():
             agent: Agent = make_agent(rules, data)
             if tuned or name != "rules":
                 agent = tune(teacher, rules, reward, replace(options, sees=str(sees), restarts=1, seed=seed)).agent
             scores[name] = arena.outcomes(arena.replay(rules, str(sees)), agent)
-        rewards.append(_for_new_subjects(scores, data.group, seed))
+        means = pd.DataFrame({name: np.where(lost, np.nan, own.mean(1)) for name, (own, _, lost) in scores.items()})
+        # Each half tunes the other's rules, so their errors go together. Pairing like with like allows for the worst.
+        rewards.append(
+            means.iloc[np.argsort(means["rules"].to_numpy() - means["practice"].to_numpy())].reset_index(drop=True)
+        )
         counts.append(pd.DataFrame({name: score[1].mean(0) for name, score in scores.items()}, index=data.types))
         sizes.append(judge.data.n_subjects / fit.data.n_subjects)
     notes = [doubt for one in dict.fromkeys([fit, *halves]) for doubt in one.doubts()]
@@ -100,18 +106,9 @@ def cross_fit(
     pooled: Any = sum(size * table for size, table in zip(sizes, rewards, strict=True))
     if lost := draws - len(pooled.dropna()):
         notes.append(f"{lost} of {draws} draws ran away and are left out.")
+    observed = reward.score(Rollouts.observed(fit.data), fit.data).mean()
+    notes.append(
+        f"The model puts practice at {pooled['practice'].mean():.3g}; in the records it came to {observed:.3g}."
+    )
     doses: Any = sum(size * table for size, table in zip(sizes, counts, strict=True))
     return Value(pooled.dropna(), doses.rename_axis("event"), tuple(dict.fromkeys(notes)))
-
-
-def _for_new_subjects(scores: dict[str, Any], group: np.ndarray, seed: int) -> pd.DataFrame:
-    """Mean rewards by draw, with the variation between groups of subjects added by a Bayesian bootstrap."""
-    member = np.unique(group, return_inverse=True)[1]
-    weights = np.random.default_rng([seed, 7]).exponential(size=(len(scores["rules"][0]), member.max() + 1))[:, member]
-    weights /= weights.sum(1, keepdims=True)
-    return pd.DataFrame(
-        {
-            name: np.where(lost, np.nan, reward.mean(1) + (weights - 1 / len(group)) @ reward[~lost].mean(0))
-            for name, (reward, _, lost) in scores.items()
-        }
-    ).rename_axis("draw")

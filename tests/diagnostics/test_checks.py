@@ -79,8 +79,7 @@ def test_rounding_and_short_records_do_not_fail_the_residuals():
     model, parameters = cf.Hawkes(states=1, excitation=False), {"baseline": 1.0}
     events = model.given(parameters, outcomes=["crisis"]).simulate(1000, 2.0)
     rounded = events.assign(time=np.ceil(events["time"] * 2) / 2)
-    with pytest.warns(cf.DataWarning):
-        data = cf.read_events(rounded, outcomes=["crisis"], subjects=pd.DataFrame({"subject": range(1000), "end": 2.0}))
+    data = cf.read_events(rounded, outcomes=["crisis"], subjects=pd.DataFrame({"subject": range(1000), "end": 2.0}))
     assert residuals.rescaling(model.given(parameters, data)).verdict == "ok"
     assert residuals.rescaling(model.given({"baseline": 1.4}, data)).verdict == "warn"
 

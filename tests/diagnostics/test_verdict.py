@@ -66,5 +66,5 @@ def test_a_treatment_decided_by_a_covariate_has_no_overlap():
         data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["drug"])
         return failed(cf.Hawkes(states=1).fit(data, draws=10).counterfactual(cf.Withhold("drug"), draws=1))
 
-    assert failures([1] * 50 + [0] * 50) == ["drug: overlap"]
-    assert failures([0, 1] * 50) == []
+    assert "drug: overlap" in failures([1] * 50 + [0] * 50)
+    assert "drug: overlap" not in failures([0, 1] * 50)

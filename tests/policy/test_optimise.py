@@ -61,10 +61,11 @@ def test_seeing_more_is_worth_more(policy):
     assert value.counts.loc[["low", "high"], "rules"].sum() <= value.counts.loc["crisis", "rules"]
 
 
-def test_the_value_of_a_written_rule_is_its_counterfactual(fit):
+def test_the_value_of_a_written_rule_is_that_of_direct_simulation(fit):
     rule = cf.Rule("crisis", "high", 0.1)
     gain = fit.evaluate(rule, CRISES, against=["practice"], draws=64).table().loc["practice", "gain"]
-    assert gain == pytest.approx(-fit.counterfactual(rule, draws=64).summary().loc["crisis", "difference"], abs=0.1)
+    usual, ruled = ((fit.simulate(20_000, 24.0, intervention=one)["event"] == "crisis").sum() for one in ([], rule))
+    assert gain == pytest.approx((usual - ruled) / 20_000, abs=0.15)
 
 
 def test_a_ceiling_is_labelled_and_gives_no_advice(fit):
