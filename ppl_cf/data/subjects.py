@@ -25,7 +25,8 @@ class Roster:
         """From a table with one row for each subject."""
         column = subjects.column("subject")
         codes, ids = read_labels(subjects, column)
-        subjects.refuse(pd.Index(codes).duplicated(), column, "That subject has an earlier row. Keep one row for each.")
+        mend = "Keep one row for each or, if another column holds the ids, name that one 'subject'."
+        subjects.refuse(pd.Index(codes).duplicated(), column, f"That subject has an earlier row. {mend}")
         order = _sort_order(subjects, ids)
         return cls(ids[order], subjects.rows(order))
 
