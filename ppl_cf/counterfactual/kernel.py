@@ -35,7 +35,8 @@ class Output(NamedTuple):
     scores: Any  # the gradients of the log density of each lane's decisions; None without rules
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+# XLA would hand large reductions to a library that it cannot call from inside one kernel.
+@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
 def run_lanes(
     shape: Shape,
     room: int,

@@ -216,18 +216,20 @@ class Replay:
     @in_float64
     def run(self, worlds: Worlds, lanes: Lanes, agent: Agent | None = None) -> Rollouts:
         agent = agent or self.plan.agent
-        parts, done, total = [], 0, len(lanes.subject)
+        parts, done, total, shape = [], 0, len(lanes.subject), self.shape
         while done < total:
             batch = Lanes(*(padded(column[done : done + LANES], LANES) for column in lanes))
-            count = min(total - done, LANES)
-            shape, room = self.shape, self.room
+            # A long queue slows every turn, so it serves only the few lanes from the one that needed it.
+            count, room = min(total - done, LANES if shape is self.shape else 16), self.room
             finished, out = jax.device_get(
                 run_lanes(shape, room, self.tracks, worlds.parameters, worlds.paths, agent, batch, count)
             )
             if finished < count and out.status[finished] == QUEUE_FULL:
-                self.shape = replace(shape, queue=shape.queue * 4)
+                shape = replace(shape, queue=shape.queue * 16)
             elif not finished and out.status[0] == NO_ROOM:
                 self.room = room * 4
+            else:
+                shape = self.shape
             if not finished:
                 continue
             written, status, end, scores = jax.tree.map(lambda column, size=finished: column[:size], out[2:])

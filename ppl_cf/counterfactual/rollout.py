@@ -22,6 +22,7 @@ from ppl_cf.hawkes.timeline import FRESH, NO_EVENT, STAY, STEP
 GOING, DONE, RUNAWAY, NO_ROOM, QUEUE_FULL = range(5)
 MOST_IN_A_ROW = 1000.0  # expected events of one type; beyond it a rollout has run away
 MOST_FOR_EACH_ROW = 200
+MOST_DUE = 4096
 
 
 @dataclass(frozen=True)
@@ -273,6 +274,7 @@ class Rollout:
     def _consult(self, now: Moment) -> tuple[Any, Any]:
         agent, status = self.agent, now.status
         agenda: Any = now.agenda
+        overflow = QUEUE_FULL if self.shape.queue < MOST_DUE else RUNAWAY
         features: Any = jnp.ones(1)
         if now.observer is not None:
             features = now.observer.belief
@@ -286,7 +288,7 @@ class Rollout:
             kind, delay, by_logits, by_position = decide(agent, rule, features, uniform)
             doses = acts & (kind != NOTHING)
             free = jnp.argmax(agenda.due)
-            status = jnp.where(doses & jnp.isfinite(agenda.due[free]), QUEUE_FULL, status)
+            status = jnp.where(doses & jnp.isfinite(agenda.due[free]), overflow, status)
             slot, own = doses & (jnp.arange(self.shape.queue) == free), doses & (jnp.arange(len(agenda.doses)) == kind)
             this = acts & (jnp.arange(len(agent.when)) == rule)
             agenda = Agenda(

@@ -97,7 +97,7 @@ def interval(lower: str, upper: str) -> str:
 def _either_way(lower: float, upper: float, none: float) -> str:
     if lower == upper == none:
         return " Almost no draw shows a change: check that the model allows one."
-    return " That could go either way." if lower < none < upper else ""
+    return " That could go either way." if lower <= none <= upper else ""
 
 
 def average_effect(row: Any) -> str:

@@ -187,3 +187,15 @@ def test_a_runaway_is_an_error_and_not_a_number():
     parameters = {"baseline": 1.0, "branching": 3.0, "half_life": 0.5}
     with pytest.raises(cf.RunawayError, match="without bound"):
         cf.Hawkes(states=1).given(parameters, outcomes=["crisis"]).simulate(1, 50.0)
+
+
+def test_doses_that_pile_up_without_bound_are_a_runaway_too():
+    world = cf.Hawkes(states=1).given({"baseline": {"crisis": 1.0}}, outcomes=["crisis"], treatments=["pill"])
+    with pytest.raises(cf.RunawayError):
+        world.simulate(1, 5000.0, intervention=cf.Rule("crisis", "pill", 6000.0))
+
+
+def test_the_replay_compiles_for_the_most_types_allowed():
+    roles = {"outcomes": [f"sign {index}" for index in range(99)], "treatments": ["pill"]}
+    events = cf.Hawkes(states=1, excitation=False).given({"baseline": 1.0}, **roles).simulate(20, 10.0)
+    assert len(events) == pytest.approx(20_000, rel=0.03)
