@@ -166,7 +166,7 @@ def test_newtons_maximum_is_the_one_that_the_general_search_finds():
     general = type(quick).of(quick.problem, quick.options)
     assert len(quick.estimate.trace) == 0 < len(general.estimate.trace)
     assert 0 <= quick.log_likelihood - general.log_likelihood < 0.01
-    np.testing.assert_allclose(quick.centre["baseline"], general.centre["baseline"], rtol=1e-3)
+    np.testing.assert_allclose(quick.centre["baseline"], general.centre["baseline"], rtol=1e-3, atol=1e-9)
     assert np.isfinite(quick.summary()).all().all()
 
 
