@@ -13,13 +13,13 @@ from tests.support.ward import INTENSIVE_CARE, RECOVERY, STAGED
 PATIENTS, SEEDS = 600, range(3)
 
 
-def fitted(ward):
+def fitted(ward, chains=1, draws=32):
     records = (cf.read_events(ward.table(PATIENTS, seed), **ward.reading(PATIENTS, seed)) for seed in SEEDS)
-    return [cf.Hawkes().fit(data, starts=1, chains=1, draws=32) for data in records]
+    return [cf.Hawkes().fit(data, starts=1, chains=chains, draws=draws) for data in records]
 
 
 def estimated(fits, change):
-    return np.mean([fit.counterfactual(change, draws=32).differences()["crisis"].mean() for fit in fits])
+    return np.mean([fit.counterfactual(change, draws=fit.n_draws).differences()["crisis"].mean() for fit in fits])
 
 
 def true(answer, *arguments):
@@ -53,7 +53,7 @@ def test_the_optimiser_finds_each_stages_drug(staged):
 
 
 def test_a_drug_that_only_speeds_recovery_is_credited():
-    fits = fitted(RECOVERY)
+    fits = fitted(RECOVERY, chains=None, draws=None)  # an inert drug's half-life needs the default draws to mix
     assert estimated(fits, cf.Withhold("cure")) == pytest.approx(true(RECOVERY.withheld, "cure"), rel=0.2)
     assert abs(estimated(fits, cf.Withhold("inert"))) < 0.03 * crises(fits)
     cure = fits[0].effects().set_index(["treatment", "state"]).loc[("cure", 1)]
