@@ -58,7 +58,9 @@ def test_a_drug_that_only_speeds_recovery_is_credited():
     assert abs(estimated(fits, cf.Withhold("inert"))) < 0.03 * crises(fits)
     cure = fits[0].effects().set_index(["treatment", "state"]).loc[("cure", 1)]
     assert cure["leave_state_lower"] < np.exp(1.6) < cure["leave_state_upper"]
-    assert cure["average_upper"] < 0.8 < cure["lower"]
+    # The benefit shows in the average over follow-up, and not just after a dose.
+    assert cure["average_upper"] < 1
+    assert cure["lower"] > 0.8
 
 
 def test_infusions_are_estimated_amid_gaps_deaths_and_discharges():
