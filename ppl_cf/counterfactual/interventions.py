@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, ClassVar
@@ -25,8 +25,9 @@ class Course:
     until: np.ndarray
     stops: dict[int, int] = field(default_factory=dict)  # an infusion's start -> its stop
     held: frozenset[int] = frozenset()  # given only as listed, for as long as the real record lasts
-    barred: frozenset[int] = frozenset()  # given only as listed, beyond the real record too
-    swaps: tuple[tuple[int, int], ...] = ()
+    # What the edits make of a dose that the model draws beyond the real record: another type, or None for no dose.
+    given_as: dict[int, int | None] = field(default_factory=dict)
+    scheduled: frozenset[int] = frozenset()  # infusions whose listed runs have their own stops
     at_edge: int = 0  # doses that a shift pushed against the edge of their window
 
     def kinds_of(self, treatment: str) -> list[int]:
@@ -34,6 +35,10 @@ class Course:
         require_known(treatment, self.treatments, "treatment")
         kind = self.types.index(treatment)
         return [kind, self.stops[kind]] if kind in self.stops else [kind]
+
+    def replacing(self, changes: Mapping[int, int | None]) -> dict[int, int | None]:
+        """`given_as`, with these changes made after it."""
+        return {**changes} | {old: new if new is None else changes.get(new, new) for old, new in self.given_as.items()}
 
     def given(self, doses: Rows, **changes: Any) -> Course:
         return replace(self, doses=_merge_infusions(doses, self.stops), **changes)
@@ -82,7 +87,7 @@ class Withhold(Edit):
     def apply(self, course: Course) -> Course:
         kinds = course.kinds_of(self.treatment)
         doses = course.doses.where(~np.isin(course.doses.kind, kinds))
-        return course.given(doses, held=course.held.union(kinds), barred=course.barred.union(kinds))
+        return course.given(doses, held=course.held.union(kinds), given_as=course.replacing(dict.fromkeys(kinds)))
 
     def __str__(self) -> str:
         return f"withhold {self.treatment}"
@@ -114,7 +119,8 @@ class Schedule(Edit):
         time = np.tile(np.array(self.times, float), len(course.start))
         lags = zip(kinds, (0.0, self.duration or 0.0), strict=False)
         added = reduce(Rows.joined, (Rows(subject, time + lag, np.full(len(time), kind)) for kind, lag in lags))
-        return course.given(course.doses.joined(added.where(added.time <= course.until[added.subject])))
+        doses = course.doses.joined(added.where(added.time <= course.until[added.subject]))
+        return course.given(doses, scheduled=course.scheduled | {kinds[0]})
 
     def __str__(self) -> str:
         times = ", ".join(f"{time:g}" for time in self.times[:6]) + (", ..." if len(self.times) > 6 else "")
@@ -183,7 +189,9 @@ class Swap(Edit):
         renamed = np.arange(len(course.types))
         renamed[old] = new
         doses = course.doses._replace(kind=renamed[course.doses.kind])
-        return course.given(doses, held=course.held.union(old + new), swaps=(*course.swaps, (old[0], new[0])))
+        given_as = course.replacing(dict(zip(old, new, strict=True)))
+        scheduled = frozenset(int(renamed[kind]) for kind in course.scheduled)
+        return course.given(doses, held=course.held.union(old + new), given_as=given_as, scheduled=scheduled)
 
     def __str__(self) -> str:
         return f"give {self.new} in place of {self.old}"

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from ppl_cf.counterfactual.interventions import Course, Edit
-from ppl_cf.counterfactual.rules import NOTHING, Agent, Rule, make_agent
+from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects, ruled_types
 from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.structure import Structure
+from ppl_cf.simulator.decisions import Agent
+from ppl_cf.simulator.inputs import Action
+from ppl_cf.simulator.intensity import NONE
 
 
 @runtime_checkable
@@ -30,9 +33,7 @@ class Acts(Protocol):
 
 class Plan(NamedTuple):
     label: str
-    listed: Rows  # events that the replay is handed: the history, and doses that are not left to the model
-    natural: np.ndarray  # [beyond or within the real record, type] whether the model draws it
-    renamed: np.ndarray  # [type]
+    action: Action
     agent: Agent | None
     sees: str | None
     watcher: Structure  # of the model by which the rules keep their belief
@@ -58,7 +59,7 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     for edit in edits:
         course = edit.apply(course)
 
-    ruled = set() if agent is None else set(agent.options.ravel().tolist()) - {NOTHING}
+    ruled = set() if agent is None else ruled_types(agent)
     if ruled & course.held:
         raise InputError(f"{data.types[min(ruled & course.held)]!r} is both edited and given by a rule. Choose one.")
     held = set(course.held)
@@ -66,27 +67,34 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
         # Half of an infusion cannot be held while a rule moves the other half.
         free = ruled.union(*(pair for pair in stops.items() if ruled.intersection(pair)))
         held |= set(np.flatnonzero(dosed).tolist()) - free
-    natural = np.ones((2, len(data.types)), bool)
-    natural[0, list(course.barred | ruled)] = natural[1, list(held | ruled)] = False
-    renamed = np.arange(len(data.types))
-    for old, new in course.swaps:
-        renamed[renamed == old] = new
-        natural[0, old] &= new not in course.barred
-
     doses = course.doses
     listed = doses.where(np.isin(doses.kind, list(held)) | (doses.time <= data.start[doses.subject]))
     listed = listed.joined(events.where(~dosed[data.kind] & ~data.scored)).sorted()
     touched = _differing(observed, doses, data)
     if agent is not None:
-        touched[data.subject[np.isin(data.kind, [*agent.when, *ruled]) & data.scored]] = True
+        touched |= revised_subjects(agent, data)
     starts = {stop: start for start, stop in stops.items()}
     named = tuple(sorted({starts.get(kind, kind) for kind in course.held | ruled}))
     label = "; ".join(map(_label, parts)) or "treat as observed"
     hindsight = any(edit.uses_hindsight for edit in edits) or sees == "state"
     extends = any(edit.extends for edit in edits) or sees == "nothing"
-    return Plan(
-        label, listed, natural, renamed, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends
-    )
+    action = _action(course, listed, held, ruled)
+    return Plan(label, action, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends)
+
+
+def _action(course: Course, listed: Rows, held: set[int], ruled: set[int]) -> Action:
+    types = np.arange(len(course.types))
+    given_as, runs_like = types.copy(), types.copy()
+    for old, new in course.given_as.items():
+        given_as[old] = NONE if new is None else new
+    for start in course.stops:
+        if start in course.scheduled:
+            runs_like[start] = NONE
+        elif given_as[start] != start and start in given_as:
+            runs_like[start] = np.argmax(given_as == start)
+    beyond, within = (given_as != NONE) & ~np.isin(types, list(ruled)), ~np.isin(types, list(held | ruled))
+    first = np.searchsorted(listed.subject, np.arange(len(course.start) + 1))
+    return Action(listed.time, listed.kind.astype(np.int8), first, np.array([beyond, within]), given_as, runs_like)
 
 
 def _label(part: Any) -> str:

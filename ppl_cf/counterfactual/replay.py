@@ -6,28 +6,33 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-import jax
 import numpy as np
 import pandas as pd
 
-from ppl_cf.compute import bucket, in_float64, in_parallel, padded
-from ppl_cf.counterfactual import noise
-from ppl_cf.counterfactual.kernel import LANES, Lanes, run_lanes
+from ppl_cf.compute import in_float64, in_parallel, padded
 from ppl_cf.counterfactual.paths import draw_path
 from ppl_cf.counterfactual.plan import Plan
-from ppl_cf.counterfactual.rollout import NO_ROOM, QUEUE_FULL, RUNAWAY, Shape, Tracks
-from ppl_cf.counterfactual.rules import Agent
+from ppl_cf.counterfactual.rules import make_agent, roles_of
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import FitWarning, RunawayError, require_count, require_known
 from ppl_cf.hawkes.blocks import Packing, pack
 from ppl_cf.hawkes.problem import HawkesProblem, Values
-from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.hawkes.structure import Parameters, Structure
 from ppl_cf.hawkes.timeline import build_timeline
+from ppl_cf.limits import require_within
+from ppl_cf.simulator import noise
+from ppl_cf.simulator.batch import Output, run_jobs
+from ppl_cf.simulator.decisions import Agent, Scores
+from ppl_cf.simulator.inputs import SEES, Action, Jobs, Records, Setting
+from ppl_cf.simulator.intensity import Model
+from ppl_cf.simulator.rollout import PAST_BOUND, RAN_AWAY
 
 T = TypeVar("T")
+Fields = TypeVar("Fields", Action, Agent, Jobs, Parameters, Records)
 DRAWS_AT_ONCE = 8
+JOBS_AT_ONCE = 1024
 RUNAWAY_ADVICE = (
     "events bred without bound. Excitation is probably too strong in some state (see the stability row of `check()`). "
     "Tighten the `branching` prior or use fewer states; if rates are merely high, shorten `step`."
@@ -51,7 +56,7 @@ class Worlds(NamedTuple):
 
     numbers: np.ndarray  # [draw] the draws' numbers
     parameters: Parameters  # with a first axis of draws
-    paths: Any  # [draw, row] states
+    paths: np.ndarray  # [draw, row] states
 
 
 class Rollouts(NamedTuple):
@@ -65,7 +70,7 @@ class Rollouts(NamedTuple):
     end: np.ndarray  # of the replayed record
     until: np.ndarray  # where it would have ended without a terminal event
     ran_away: np.ndarray
-    scores: Any = None
+    scores: Scores = Scores(np.zeros(0), np.zeros(0))  # with a first axis of rollouts
 
     @classmethod
     def observed(cls, data: EventData) -> Rollouts:
@@ -112,7 +117,6 @@ class Stage:
             step, cuts = step * 8, 0
         self.timeline = build_timeline(data, problem.structure, step, cuts=cuts, until=self.until)
         self.keys, self.covariates = noise.subject_keys(data.ids, seed), problem.covariates
-        self.capacity = bucket(len(self.timeline.time), least=1 << 15)
 
     @cached_property
     def packing(self) -> Packing:
@@ -122,25 +126,29 @@ class Stage:
     def _places(self) -> np.ndarray:
         """Where in its subject's noise each packed row finds the number for its state."""
         timeline, packing = self.timeline, self.packing
-        place = np.zeros(packing.rows.kind.shape, np.int64)
-        place.ravel()[packing.position] = (np.arange(len(timeline.time)) - timeline.first[timeline.subject]) * 8
-        return place + noise.PATH
+        place = np.zeros(packing.rows.kind.shape, np.uint64)
+        place.ravel()[packing.position] = np.arange(len(timeline.time)) - timeline.first[timeline.subject]
+        return place * np.uint64(noise.PURPOSES) + np.uint64(noise.PATH)
 
     @in_float64
     def abduct(self, values: Sequence[Values], index: np.ndarray) -> Worlds:
         """For each draw of the parameters, a whole state path from its joint posterior."""
         problem = self.problem
         drawn = [problem.parameters(one) for one in values]
-        room = bucket(len(drawn), least=DRAWS_AT_ONCE)
-        paths = np.zeros((room, self.capacity if self.factual else 1), np.int8)
+        paths = np.zeros((len(drawn), len(self.timeline.time) if self.factual else 1), np.int8)
         if self.factual and problem.structure.states > 1:
-            for path, parameters, draw in zip(paths, drawn, index, strict=False):
-                luck = padded(noise.fold(self.keys, int(draw)), len(self.covariates))
-                path[: len(self.timeline.time)] = draw_path(
-                    problem.structure, parameters, self.packing, self.covariates, problem.step, luck, self._places
+            for path, parameters, draw in zip(paths, drawn, index, strict=True):
+                keys = padded(noise.fold_each(self.keys, int(draw)), len(self.covariates))
+                path[:] = draw_path(
+                    problem.structure, parameters, self.packing, self.covariates, problem.step, keys, self._places
                 )
-        parameters = Parameters(*(padded(np.array(column), room) for column in zip(*drawn, strict=True)))
-        return Worlds(np.asarray(index), *jax.device_put((parameters, paths)))
+        return Worlds(np.asarray(index), Parameters(*map(np.array, zip(*drawn, strict=True))), paths)
+
+    @cached_property
+    def records(self) -> Records:
+        timeline, data = self.timeline, self.data
+        rows = timeline.time, timeline.kind, timeline.switch, timeline.factual, timeline.recorded, timeline.first
+        return _plain(Records(*rows, data.start, data.end, self.covariates, self._recorded_share()))
 
     def require_sound(self, rollouts: Rollouts) -> Rollouts:
         if rollouts.ran_away.any():
@@ -154,7 +162,7 @@ class Stage:
         chunks = [np.arange(first, min(first + size, len(values))) for first in range(0, len(values), size)]
         return in_parallel(lambda index: work(self.abduct([values[draw] for draw in index.tolist()], index)), chunks)
 
-    def recorded_share(self) -> np.ndarray:
+    def _recorded_share(self) -> np.ndarray:
         """[subject, type]: past its real end, a record is taken to be as complete as it was before.
 
         Otherwise those who live on in a replay would be watched more closely than anyone was in fact. Gaps that the
@@ -172,73 +180,71 @@ class Stage:
 class Replay:
     """One plan on one stage."""
 
-    @in_float64
     def __init__(self, stage: Stage, plan: Plan, coupling: str = "separate") -> None:
         require_known(coupling, ("separate", "gumbel"), "coupling")
         self.stage, self.plan = stage, plan
-        problem, data, timeline = stage.problem, stage.data, stage.timeline
-        pooled = len(data.outcomes + data.terminal) if coupling == "gumbel" else 0
-        self.shape = Shape(
-            problem.structure,
-            stage.factual,
-            tuple(map(data.types.index, data.terminal)),
-            pooled,
-            plan.sees,
-            plan.watcher,
-        )
-        self.room = 1 << 17
-        covariates = stage.covariates
-        subjects, listed = len(covariates) + 1, bucket(len(plan.listed.time), least=stage.capacity)
-        columns = ("time", "kind", "switch", "factual", "recorded")
-        tracks = Tracks(
-            **{name: padded(getattr(timeline, name), stage.capacity) for name in columns},
-            first=padded(timeline.first, subjects),
-            start=padded(data.start, subjects),
-            end=padded(data.end, subjects),
-            covariates=covariates,
-            recorded_share=padded(stage.recorded_share(), subjects),
-            listed_time=padded(plan.listed.time, listed),
-            listed_kind=padded(plan.listed.kind.astype(np.int8), listed),
-            listed_first=padded(np.searchsorted(plan.listed.subject, np.arange(data.n_subjects + 1)), subjects),
-            natural=plan.natural,
-            renamed=plan.renamed,
-            step=problem.step,
-        )
-        self.tracks = jax.device_put(tracks)
+        self.pooled = len(stage.data.outcomes + stage.data.terminal) if coupling == "gumbel" else 0
+        self._roles, self._no_rules = roles_of(stage.data), make_agent([], stage.data)
+        self._room = 1 << 17  # events; it grows to what one rollout needs
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
         draw, subject = np.divmod(np.arange(len(worlds.numbers) * len(self.stage.keys)), len(self.stage.keys))
-        luck = noise.fold(self.stage.keys[subject], worlds.numbers[draw])
-        return self.run(worlds, Lanes(subject, draw, luck, noise.fold(~luck, 0)), agent)
+        keys = noise.fold_each(self.stage.keys[subject], worlds.numbers[draw])
+        return self.run(worlds, Jobs(subject, draw, keys, noise.fold_each(~keys, 0)), agent)
 
-    @in_float64
-    def run(self, worlds: Worlds, lanes: Lanes, agent: Agent | None = None) -> Rollouts:
-        agent = agent or self.plan.agent
-        parts, done, total, shape = [], 0, len(lanes.subject), self.shape
-        while done < total:
-            batch = Lanes(*(padded(column[done : done + LANES], LANES) for column in lanes))
-            # A long queue slows every turn, so it serves only the few lanes from the one that needed it.
-            count, room = min(total - done, LANES if shape is self.shape else 16), self.room
-            finished, out = jax.device_get(
-                run_lanes(shape, room, self.tracks, worlds.parameters, worlds.paths, agent, batch, count)
-            )
-            if finished < count and out.status[finished] == QUEUE_FULL:
-                shape = replace(shape, queue=shape.queue * 16)
-            elif not finished and out.status[0] == NO_ROOM:
-                self.room = room * 4
-            else:
-                shape = self.shape
+    def run(self, worlds: Worlds, jobs: Jobs, agent: Agent | None = None) -> Rollouts:
+        agent = agent or self.plan.agent or self._no_rules
+        # Rules that keep no belief are handed some model all the same, so that the simulator compiles only once.
+        setting = self._setting(agent.model or Parameters(*(column[0] for column in worlds.parameters)))
+        agent, jobs = _plain(agent._replace(model=None, spread=float(agent.spread))), _plain(jobs)
+        parts: list[Output] = []
+        done = events = runaways = 0
+        while done < len(jobs.subject):
+            # The first batch is small, so that a model whose every record runs away is soon found out.
+            batch = Jobs(*(column[done : done + (JOBS_AT_ONCE if done else 32)] for column in jobs))
+            out = Output.empty(self._room, len(batch.subject), agent)
+            finished = run_jobs(setting, worlds.parameters, worlds.paths, agent, batch, out)
             if not finished:
+                require_within("events", self._room, "Replay shorter records.")
+                self._room *= 4
                 continue
-            written, status, end, scores = jax.tree.map(lambda column, size=finished: column[:size], out[2:])
-            events = out.time[: written[-1]], out.kind[: written[-1]]
-            parts.append((*events, np.diff(written, prepend=0), status == RUNAWAY, end, scores))
-            done += int(finished)
-            if sum(part[3].sum() for part in parts) > max(20, done / 4):
+            if (out.status == PAST_BOUND).any():
+                raise AssertionError("A rate passed its thinning bound, so some term's bound is wrong.")
+            written = out.size.sum()
+            by_job = (column[:finished] for column in out[2:])
+            parts.append(Output(out.time[:written].copy(), out.kind[:written].copy(), *by_job))
+            done, events, runaways = done + finished, events + written, runaways + (out.status == RAN_AWAY).sum()
+            require_within("events", events, "Replay fewer or shorter records.")
+            if runaways > max(20, done / 4):
                 raise RunawayError(f"In many records {RUNAWAY_ADVICE}")
-        time, kind, sizes, ran_away, end, scores = jax.tree.map(lambda *columns: np.concatenate(columns), *parts)
-        start, until = self.stage.data.start[lanes.subject], self.stage.until[lanes.subject]
-        return Rollouts(
-            np.repeat(np.arange(total), sizes), time, kind, lanes.subject, start, end, until, ran_away, scores
+        out = Output(*map(np.concatenate, zip(*parts, strict=True)))
+        start, until = self.stage.data.start[jobs.subject], self.stage.until[jobs.subject]
+        owner, scores = np.repeat(np.arange(done), out.size), Scores(out.by_logits, out.by_position)
+        return Rollouts(owner, out.time, out.kind, jobs.subject, start, out.end, until, out.status == RAN_AWAY, scores)
+
+    def _setting(self, watched: Parameters) -> Setting:
+        stage, plan, structure = self.stage, self.plan, self.stage.problem.structure
+        return Setting(
+            stage.records,
+            _plain(plan.action),
+            self._roles,
+            *_sources(structure),
+            step=float(stage.problem.step),
+            is_factual=stage.factual,
+            redraws_state=structure.switching == "event",
+            pooled=self.pooled,
+            sees=SEES.index(plan.sees or "nothing"),
+            watcher=Model(_plain(watched), *_sources(plan.watcher)),
+            watcher_has_chain=plan.watcher.has_chain,
         )
+
+
+def _sources(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
+    """Unsigned, which spares the simulator a test for a negative index at every use."""
+    return np.array(structure.exciters, np.uint64), np.array(structure.exposures, np.uint64)
+
+
+def _plain(fields: Fields) -> Fields:
+    """With its arrays contiguous and writable. Numba would compile again for any other layout."""
+    return fields._make(np.require(one, requirements="CW") if isinstance(one, np.ndarray) else one for one in fields)

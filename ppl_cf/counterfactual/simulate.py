@@ -11,9 +11,8 @@ import pandas as pd
 
 from ppl_cf.compute import in_parallel
 from ppl_cf.counterfactual.interventions import Shift
-from ppl_cf.counterfactual.kernel import LANES
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import Replay, Rollouts, Stage
+from ppl_cf.counterfactual.replay import JOBS_AT_ONCE, Replay, Rollouts, Stage
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_number
 from ppl_cf.hawkes.problem import HawkesProblem, Values
@@ -52,7 +51,7 @@ def simulate(
         rollouts = fresh_replay(stage, intervention).everyone(stage.abduct([values], np.zeros(1, int)))
         return stage.require_sound(rollouts).table(stage.data)
 
-    parts = np.array_split(np.arange(subjects), -(-subjects // LANES))
+    parts = np.array_split(np.arange(subjects), -(-subjects // JOBS_AT_ONCE))
     return pd.concat(in_parallel(run, parts), ignore_index=True)
 
 

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppl_cf.compute import in_parallel
-from ppl_cf.counterfactual.kernel import Lanes
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Replay, Stage, sound_draws
-from ppl_cf.counterfactual.rules import Agent, Rule
+from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.data.records import EventData
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.policy.rewards import Reward
+from ppl_cf.simulator.decisions import Agent
+from ppl_cf.simulator.inputs import Jobs
 
 
 class Gradient(NamedTuple):
@@ -55,9 +56,9 @@ class Arena:
         worlds = self.pool[rng.integers(len(self.pool))]
         shared, size = (groups * rollouts, 1) if plain else (groups, rollouts)
         subject, draw = rng.integers(self.data.n_subjects, size=shared), rng.integers(len(worlds.numbers), size=shared)
-        luck, whim = (rng.integers(2**64, size=count, dtype=np.uint64) for count in (shared, groups * rollouts))
-        lanes = Lanes(subject.repeat(size), draw.repeat(size), luck.repeat(size), whim)
-        result = replay.run(worlds, lanes, agent)
+        noise, choice = (rng.integers(2**64, size=count, dtype=np.uint64) for count in (shared, groups * rollouts))
+        jobs = Jobs(subject.repeat(size), draw.repeat(size), noise.repeat(size), choice)
+        result = replay.run(worlds, jobs, agent)
         # A rare runaway is no guide to a rule. The value that is reported counts and declares them.
         sound = ~result.lost_draws(rollouts)
         reward = self.reward.score(result, self.data).reshape(groups, rollouts)[sound]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ppl_cf.compute import in_parallel
 from ppl_cf.counterfactual.replay import Replay
-from ppl_cf.counterfactual.rules import Agent, Rule, make_agent
+from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -18,6 +18,7 @@ from ppl_cf.policy.arena import Arena
 from ppl_cf.policy.rewards import Reward
 from ppl_cf.policy.screen import screen, times_seen
 from ppl_cf.progress import progress_bar
+from ppl_cf.simulator.decisions import Agent
 
 POOL = 40  # draws of parameters and states
 MOST_SUBJECTS = 2000
@@ -78,7 +79,7 @@ def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options
     agent = make_agent(rules, data, 1 if sees == "nothing" else fit.problem.components)
     if sees == "history":
         agent = agent._replace(model=fit.problem.parameters(fit.centre))
-    revised = np.unique(data.subject[np.isin(data.kind, [*agent.when, *agent.options.ravel()]) & data.scored])
+    revised = np.flatnonzero(revised_subjects(agent, data))
     if not len(revised):
         raise InputError("No subject has any of the rules' triggers or treatments, so there is nothing to tune.")
     arena = Arena(

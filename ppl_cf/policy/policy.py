@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 import pandas as pd
 
-from ppl_cf.compute import in_float64
-from ppl_cf.counterfactual.rules import NOTHING, Agent, Rule, is_free, leaning
+from ppl_cf.counterfactual.rules import NOTHING, Rule, roles_of, ruled_types
 from ppl_cf.data.history import read_history, read_instant
 from ppl_cf.data.records import Gaps
 from ppl_cf.data.spells import Rows
@@ -21,11 +19,11 @@ from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.policy.optimise import OptimizeOptions, Tuned
 from ppl_cf.policy.rewards import Reward
+from ppl_cf.simulator.decisions import Agent, Dosing, delay_position, fill_chances, is_free
+from ppl_cf.simulator.intensity import NONE, is_possible
 
 if TYPE_CHECKING:
     from xarray import DataTree
-
-_leaning, _is_free = in_float64(jax.jit(leaning)), in_float64(jax.jit(is_free))
 
 
 def _clock(problem: HawkesProblem) -> str | None:
@@ -70,11 +68,17 @@ class TunedRules:
         model = agent.model._replace(baseline=baseline, excitation=excitation, covariate=slope * other.covariate_spread)
         return agent._replace(model=model)
 
-    def _advice(self, agent: Agent, index: int, features: np.ndarray, free: bool = True) -> list[tuple[Any, ...]]:
+    def _advice(
+        self, agent: Agent, index: int, features: np.ndarray, barred: Collection[int] = ()
+    ) -> list[tuple[str, float, float]]:
+        """Each option's name, chance and delay. The chance of a `barred` treatment goes to giving nothing."""
         rule, types = self.rules[index], self.problem.data.types
-        chances, position = jax.device_get(_leaning(agent._replace(model=None), index, features))
-        chances = chances if free else np.eye(len(chances))[0]
-        delay = rule.delay[0] + (rule.delay[1] - rule.delay[0]) * float(position)
+        chances = np.empty(agent.options.shape[1])
+        fill_chances(chances, agent, index, features)
+        closed = np.isin(agent.options[index], list(barred))
+        chances[0] += chances[closed].sum()
+        chances[closed] = 0
+        delay = rule.delay[0] + (rule.delay[1] - rule.delay[0]) * float(delay_position(agent, index, features))
         rows = [
             (types[kind], chances[column], delay) for column, kind in enumerate(agent.options[index]) if kind != NOTHING
         ]
@@ -117,7 +121,8 @@ class TunedRules:
         """Each rule's advice, should its trigger occur at `at`, from the subject's rows up to then.
 
         `start` is when watching began (0 by default), and `gaps` lists (event, start, stop) in numeric time. The
-        belief in each state is in `.attrs["belief"]`, one row for each rule.
+        advice holds if no earlier dose of the rule's is still due. The belief in each state is in
+        `.attrs["belief"]`, one row for each rule.
         """
         if self.sees == "state":
             raise InputError("These rules read the hidden state, which no one can see. Optimise with sees='history'.")
@@ -132,16 +137,27 @@ class TunedRules:
         features = np.ones((len(self.rules), 1))
         if self.sees == "history":
             features = self._beliefs(time, kind, began, now, covariates or {}, gaps)
-        last_dose = np.full(len(like.types), -np.inf)
-        np.maximum.at(last_dose, kind, time)
-        doses = np.bincount(kind[time > began], minlength=len(like.types))
         rows = []
         for index, rule in enumerate(self.rules):
-            free = bool(_is_free(agent._replace(model=None), index, now, last_dose, doses))
-            rows += [(rule.when, *advice) for advice in self._advice(agent, index, features[index], free)]
+            barred = self._barred(index, time, kind, began, now)
+            rows += [(rule.when, *advice) for advice in self._advice(agent, index, features[index], barred)]
         table = pd.DataFrame(rows, columns=["when", "treatment", "probability", "delay"])
         table.attrs["belief"] = features.tolist()
         return self._flagged(table)
+
+    def _barred(self, index: int, time: np.ndarray, kind: np.ndarray, began: float, now: float) -> list[int]:
+        """The rule's treatments that it would not give, were its trigger to occur now."""
+        like, agent = self.problem.data, self.tuned.agent
+        roles, trigger = roles_of(like), agent.when[index]
+        if not ((time == now) & (kind == trigger)).any():
+            time, kind = np.append(time, now), np.append(kind, trigger)
+        latest = np.full(len(like.types), -np.inf)
+        np.maximum.at(latest, kind, time)
+        given = np.bincount(kind[time > began], minlength=len(like.types))
+        free = is_free(agent, index, now, Dosing(np.full(len(like.types), np.inf), latest, given))
+        running = (roles.stop_of != NONE) & (latest > latest[roles.stop_of])
+        options = [option for option in agent.options[index] if option != NOTHING]
+        return [option for option in options if not (free and is_possible(running, roles, option))]
 
     def _beliefs(
         self, time: np.ndarray, kind: np.ndarray, began: float, now: float, covariates: Mapping[str, float], gaps: Any
@@ -157,7 +173,7 @@ class TunedRules:
         unseen = ~np.isin(agent.when, kind[time == now])
         events = events.joined(Rows(copies[unseen], np.full(unseen.sum(), now), agent.when[unseen])).sorted()
         # Doses that the rules gave say nothing about the state, so they are read as unrecorded.
-        spells = [(ruled, began, now) for ruled in set(agent.options.ravel()) - {NOTHING}]
+        spells = [(ruled, began, now) for ruled in ruled_types(agent)]
         for name, opened, closed in gaps:
             require_known(name, like.types, "event in `gaps`")
             spells.append((like.types.index(name), float(opened), float(max(closed, opened))))

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.replay import Replay
-from ppl_cf.counterfactual.rules import Agent, Rule
+from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.timeline import latest_before
 from ppl_cf.policy.arena import Arena
 from ppl_cf.policy.rewards import feared
+from ppl_cf.simulator.decisions import Agent
 
 SURE_OF_HARM = 0.95
 

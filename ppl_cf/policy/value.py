@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.replay import Rollouts
-from ppl_cf.counterfactual.rules import Agent, Rule, make_agent
+from ppl_cf.counterfactual.rules import Rule, make_agent
 from ppl_cf.errors import require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.fitting.folds import assign_folds
@@ -18,6 +18,7 @@ from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.policy.arena import Arena
 from ppl_cf.policy.optimise import MOST_SUBJECTS, OptimizeOptions, tune
 from ppl_cf.policy.rewards import Reward
+from ppl_cf.simulator.decisions import Agent
 
 LEAST_SUBJECTS = 200  # simulated in each draw
 RIVALS = {"practice": None, "blind": "nothing", "ceiling": "state"}

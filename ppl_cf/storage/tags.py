@@ -11,7 +11,7 @@ from numpyro.distributions import constraints
 from ppl_cf.api.gp import CounterfactualGP
 from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.api.results import Policy
-from ppl_cf.counterfactual.rules import Agent, Rule
+from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.traces import TraceData
 from ppl_cf.fitting.fit import Estimate
@@ -25,6 +25,7 @@ from ppl_cf.hawkes.structure import Parameters, Structure
 from ppl_cf.policy import rewards
 from ppl_cf.policy.optimise import OptimizeOptions, Progress, Tuned
 from ppl_cf.priors import Site
+from ppl_cf.simulator.decisions import Agent
 
 
 class StoredFit(NamedTuple):

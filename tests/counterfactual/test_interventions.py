@@ -60,10 +60,10 @@ def test_a_swap_gives_the_new_treatment_at_both_sets_of_times(fit):
 
 
 def test_a_rule_replaces_the_doses_in_the_window(fit):
-    assert times(fit, cf.Rule("crisis", "pill", 0.5), "pill") == [-1, 1.5, 1.7, 7.5]
+    assert times(fit, cf.Rule("crisis", "pill", 0.5), "pill") == [-1, 1.5, 7.5]
     assert times(fit, cf.Rule("crisis", "pill"), "pill") == [-1, 1, 1.2, 7]
     assert times(fit, cf.Rule("crisis", "shot", 0.5, min_gap=1), "shot") == [1.5, 7.5]
-    assert times(fit, cf.Rule("crisis", "shot", 0.5, max_doses=2), "shot") == [1.5, 1.7]
+    assert times(fit, cf.Rule("crisis", "shot", 0.1, max_doses=2), "shot") == [1.1, 1.3]
 
 
 def test_a_gap_between_doses_counts_those_before_the_start(fit):
@@ -76,10 +76,9 @@ def test_rules_can_start_and_stop_an_infusion(fit):
     assert times(fit, rules, "drip stop") == [3.1, 9.1]
 
 
-def test_many_doses_may_be_due_at_once():
-    crises = np.linspace(0.1, 2, 80)
-    fit = on_events([(0.05, "pill"), *((time, "crisis") for time in crises)], {"baseline": 1.0})
-    assert times(fit, cf.Rule("crisis", "pill", 5), "pill") == (crises + 5).tolist()
+def test_a_trigger_is_ignored_while_a_dose_is_due():
+    fit = on_events([(0.05, "pill"), *((time, "crisis") for time in np.linspace(0.1, 2, 80))], {"baseline": 1.0})
+    assert times(fit, cf.Rule("crisis", "pill", 5), "pill") == [5.1]
 
 
 def test_other_treatments_respond_unless_held():

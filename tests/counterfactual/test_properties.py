@@ -187,10 +187,10 @@ def test_a_runaway_is_an_error_and_not_a_number():
         cf.Hawkes(states=1).given(parameters, outcomes=["crisis"]).simulate(1, 50.0)
 
 
-def test_doses_that_pile_up_without_bound_are_a_runaway_too():
+def test_doses_that_prompt_each_other_without_bound_are_a_runaway_too():
     world = cf.Hawkes(states=1).given({"baseline": {"crisis": 1.0}}, outcomes=["crisis"], treatments=["pill"])
     with pytest.raises(cf.RunawayError):
-        world.simulate(1, 5000.0, intervention=cf.Rule("crisis", "pill", 6000.0))
+        world.simulate(1, 50.0, intervention=[cf.Rule("crisis", "pill"), cf.Rule("pill", "pill")])
 
 
 def test_the_replay_compiles_for_the_most_types_allowed():

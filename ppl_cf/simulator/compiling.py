@@ -1,0 +1,42 @@
+"""How the simulator's functions are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+from numba.extending import register_jitable
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def compiled(function: Callable[P, R]) -> Callable[P, R]:
+    """Compiled inline where the simulator calls it. Called from Python, it stays plain Python.
+
+    It may allocate no array. Numba then counts no references, which would take nine tenths of the time. Some NumPy
+    methods allocate, so write loops, or use `fill` and `total`.
+    """
+    register_jitable(error_model="numpy", _nrt=False, forceinline=True, no_cfunc_wrapper=True)(function)
+    return function
+
+
+@compiled
+def fill(array: np.ndarray, value: float) -> None:
+    for index in range(len(array)):
+        array[index] = value
+
+
+@compiled
+def total(array: np.ndarray) -> float:
+    result = 0.0
+    for index in range(len(array)):
+        result += array[index]
+    return result
+
+
+def source_digest() -> str:
+    """Of this package. Numba's cache on disk would notice a change to the entry point's own file only."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,0 +1,181 @@
+"""What treatment rules decide, and the score function of each decision.
+
+P(option) = softmax(features . logits)
+delay     = least + (most - least) * x,   x ~ Normal(features . position, spread), truncated to [0, 1]
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.simulator.compiling import compiled, total
+from ppl_cf.simulator.intensity import NONE, History, Roles, is_possible
+from ppl_cf.simulator.noise import fold, uniform
+
+
+class Agent(NamedTuple):
+    """Rules in array form. Logits and the delay's position are linear in the features that the rules see."""
+
+    when: np.ndarray  # [rule]
+    options: np.ndarray  # [rule, option] types; the first is always NONE, which gives nothing
+    allowed: np.ndarray  # [rule, feature, option]
+    logits: np.ndarray  # [rule, feature, option]
+    position: np.ndarray  # [rule, feature] the delay's centre: 0 at its lower bound, 1 at its upper
+    spread: float  # of the delay, on that scale
+    bounds: np.ndarray  # [rule, 2]
+    min_gap: np.ndarray  # [rule]
+    max_doses: np.ndarray
+    model: Parameters | None = None  # by which rules that see the history keep their belief
+
+
+class Dosing(NamedTuple):
+    """What rules know of the doses. Each field is [type]."""
+
+    due: np.ndarray  # when; infinite if none is. A due dose silences its rules, so no type has two
+    latest: np.ndarray  # when the type last occurred
+    given: np.ndarray  # how often since the start
+
+
+class Scores(NamedTuple):
+    """The gradient of the log density of the decisions so far."""
+
+    by_logits: np.ndarray
+    by_position: np.ndarray
+
+
+@compiled
+def next_due(dosing: Dosing) -> int:
+    soonest = 0
+    for kind in range(len(dosing.due)):
+        if dosing.due[kind] < dosing.due[soonest]:
+            soonest = kind
+    return soonest
+
+
+@compiled
+def is_free(agent: Agent, rule: int, now: float, dosing: Dosing) -> bool:
+    """Whether the rule may act: none of its treatments is due or within its gap, and its cap is not reached."""
+    given = 0.0
+    for option in range(agent.options.shape[1]):
+        kind = agent.options[rule, option]
+        if kind != NONE:
+            if dosing.due[kind] < math.inf or now < dosing.latest[kind] + agent.min_gap[rule]:
+                return False
+            given += dosing.given[kind]
+    return bool(given < agent.max_doses[rule])
+
+
+@compiled
+def fill_chances(chances: np.ndarray, agent: Agent, rule: int, features: np.ndarray) -> None:
+    """The chance of each option. What is allowed goes by the likeliest state."""
+    likeliest, top = 0, -math.inf
+    for feature in range(len(features)):
+        if features[feature] > features[likeliest]:
+            likeliest = feature
+    for option in range(len(chances)):
+        chances[option] = 0.0 if agent.allowed[rule, likeliest, option] else -math.inf
+        for feature in range(len(features)):
+            chances[option] += features[feature] * agent.logits[rule, feature, option]
+        top = max(top, chances[option])
+    for option in range(len(chances)):
+        chances[option] = math.exp(chances[option] - top)
+    normaliser = total(chances)
+    for option in range(len(chances)):
+        chances[option] /= normaliser
+
+
+@compiled
+def delay_position(agent: Agent, rule: int, features: np.ndarray) -> float:
+    position = 0.0
+    for feature in range(len(features)):
+        position += features[feature] * agent.position[rule, feature]
+    return position
+
+
+@compiled
+def _normal_cdf(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2)) / 2
+
+
+@compiled
+def _normal_density(z: float) -> float:
+    return math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+
+
+@compiled
+def _normal_quantile(chance: float) -> float:
+    """By Newton's method, which from 0 cannot overshoot."""
+    z = 0.0
+    for _ in range(60):
+        change = (chance - _normal_cdf(z)) / _normal_density(z)
+        z += change
+        if abs(change) < 1e-9:
+            break
+    return z
+
+
+@compiled
+def _draw_delay(agent: Agent, rule: int, features: np.ndarray, key: np.uint64, scores: Scores) -> float:
+    least, most = agent.bounds[rule, 0], agent.bounds[rule, 1]
+    position = delay_position(agent, rule, features)
+    if most > least and agent.spread > 0:
+        low, high = -position / agent.spread, (1 - position) / agent.spread
+        mass = _normal_cdf(high) - _normal_cdf(low)
+        z = _normal_quantile(_normal_cdf(low) + uniform(key) * mass)
+        # The truncation moves with the centre, so the normaliser has a gradient too.
+        mean_z = (_normal_density(low) - _normal_density(high)) / mass
+        for feature in range(len(features)):
+            scores.by_position[rule, feature] += features[feature] * (z - mean_z) / agent.spread
+        position += agent.spread * z
+    return float(least + (most - least) * min(max(position, 0.0), 1.0))
+
+
+@compiled
+def _draw_option(
+    agent: Agent, rule: int, features: np.ndarray, key: np.uint64, scores: Scores, chances: np.ndarray
+) -> int:
+    fill_chances(chances, agent, rule, features)
+    choice, left = 0, uniform(key)
+    for option in range(len(chances)):
+        if left > 0 and chances[option] > 0:
+            choice = option
+        left -= chances[option]
+    for feature in range(len(features)):
+        for option in range(len(chances)):
+            scores.by_logits[rule, feature, option] += features[feature] * ((option == choice) - chances[option])
+    return int(agent.options[rule, choice])
+
+
+@compiled
+def is_triggered(agent: Agent, rule: int, history: History, roles: Roles, opening: bool) -> bool:
+    """By an event of this instant. As a record opens, an infusion that already runs triggers the rules that stop it."""
+    when = agent.when[rule]
+    if history.tied[when]:
+        return True
+    if opening and history.running[when]:
+        for option in range(agent.options.shape[1]):
+            if agent.options[rule, option] == roles.stop_of[when]:
+                return True
+    return False
+
+
+@compiled
+def decide(
+    agent: Agent,
+    rule: int,
+    features: np.ndarray,
+    key: np.uint64,
+    earliest: float,
+    running: np.ndarray,
+    dosing: Dosing,
+    roles: Roles,
+    scores: Scores,
+    chances: np.ndarray,
+) -> None:
+    """Answer the rule's latest trigger. To start an infusion that runs, or stop one that does not, is to do nothing."""
+    kind = _draw_option(agent, rule, features, fold(key, 0), scores, chances)
+    if kind != NONE and is_possible(running, roles, kind):
+        delay = _draw_delay(agent, rule, features, fold(key, 1), scores)
+        dosing.due[kind] = max(dosing.latest[agent.when[rule]] + delay, earliest)

@@ -1,0 +1,137 @@
+"""What the simulator is handed, and the arrays in which it works."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.simulator.decisions import Agent, Dosing
+from ppl_cf.simulator.filtering import Filter
+from ppl_cf.simulator.intensity import History, Model, Roles
+
+SEES = ("nothing", "state", "history")
+SEES_NOTHING, SEES_STATE, SEES_HISTORY = range(3)
+
+
+class Records(NamedTuple):
+    """A timeline's rows, flat, with each subject's from `first[subject]` on."""
+
+    time: np.ndarray  # [row] at which it ends
+    kind: np.ndarray
+    switch: np.ndarray
+    factual: np.ndarray  # within the real record
+    recorded: np.ndarray  # [row, type]
+    first: np.ndarray
+    start: np.ndarray  # [subject]
+    end: np.ndarray  # of the real record
+    covariates: np.ndarray  # [subject, covariate]
+    recorded_share: np.ndarray  # [subject, type] beyond the real record
+
+
+class Action(NamedTuple):
+    """The intervention, but for its rules."""
+
+    time: np.ndarray  # [listed event]: the history, and the doses that are not left to the model
+    kind: np.ndarray
+    first: np.ndarray  # [subject + 1]
+    natural: np.ndarray  # [beyond or within the real record, type] whether the model draws it
+    given_as: np.ndarray  # [type] what an event that the model draws becomes
+    runs_like: np.ndarray  # [type] the infusion whose stop ends a listed or ruled start of this one
+
+
+class Setting(NamedTuple):
+    """All that is the same in every rollout."""
+
+    records: Records
+    action: Action
+    roles: Roles
+    exciters: np.ndarray
+    exposures: np.ndarray
+    step: float
+    is_factual: bool  # whether there is a real record after the start
+    redraws_state: bool  # after every event
+    pooled: int  # so many of the first types are thinned together, under the Gumbel coupling
+    sees: int
+    watcher: Model  # by which rules keep their belief
+    watcher_has_chain: bool
+
+
+class Jobs(NamedTuple):
+    """One entry for each rollout."""
+
+    subject: np.ndarray
+    draw: np.ndarray  # which of the parameters and state paths at hand
+    noise_key: np.ndarray  # of the world's noise
+    choice_key: np.ndarray  # of the rules' choices
+
+
+class Workspace(NamedTuple):
+    real: History
+    replayed: History
+    watcher: Filter
+    dosing: Dosing
+    runs_like: np.ndarray  # [type] as in `Action`, for the run that is under way
+    scale: np.ndarray  # [type]
+    recorded: np.ndarray  # the chance that an event would be recorded
+    at_risk: np.ndarray  # the same, where the model may draw it in the replay; else 0
+    bounds: np.ndarray
+    real_rates: np.ndarray
+    rates: np.ndarray
+    real_chances: np.ndarray  # [state]
+    chances: np.ndarray
+    triggered: np.ndarray  # [rule]
+    features: np.ndarray  # [feature]
+    option_chances: np.ndarray  # [option]
+
+
+@register_jitable
+def _new_history(types: int) -> History:
+    return History(np.zeros(types), np.zeros(types), np.zeros(types, np.bool_), np.zeros(types))
+
+
+@register_jitable
+def new_workspace(setting: Setting, agent: Agent, states: int) -> Workspace:
+    types, watched = len(setting.roles.terminal), len(setting.watcher.parameters.initial)
+    rules, features, options = agent.logits.shape
+    return Workspace(
+        real=_new_history(types),
+        replayed=_new_history(types),
+        watcher=Filter(
+            model=setting.watcher,
+            history=_new_history(types),
+            scale=np.zeros(types),
+            belief=np.zeros(watched),
+            average=_new_history(types),
+            by_state=np.zeros(watched),
+            predicted=np.zeros(watched),
+        ),
+        dosing=Dosing(np.zeros(types), np.zeros(types), np.zeros(types)),
+        runs_like=np.zeros(types, np.int64),
+        scale=np.zeros(types),
+        recorded=np.zeros(types),
+        at_risk=np.zeros(types),
+        bounds=np.zeros(types),
+        real_rates=np.zeros(types),
+        rates=np.zeros(types),
+        real_chances=np.zeros(states),
+        chances=np.zeros(states),
+        triggered=np.zeros(rules, np.bool_),
+        features=np.ones(features),
+        option_chances=np.zeros(options),
+    )
+
+
+@register_jitable
+def one_draw(draws: Parameters, draw: int) -> Parameters:
+    return Parameters(
+        draws.baseline[draw],
+        draws.excitation[draw],
+        draws.decay[draw],
+        draws.effect[draw],
+        draws.fade[draw],
+        draws.covariate[draw],
+        draws.initial[draw],
+        draws.switch[draw],
+        draws.shift[draw],
+    )

@@ -1,0 +1,151 @@
+"""One subject's history in one world, and the rates that follow from it.
+
+    rate[k, m](t)   = (baseline[k, m] + excitation[k, m] . count(t)) * exp(effect[k, m] . exposure(t)) * scale[m]
+    switch[k, j](t) = switch[k, j] * exp(shift[k, j] . exposure(t))
+
+`scale` is the factor from the features that are known beforehand.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.simulator.compiling import compiled, fill, total
+
+NONE = -1  # no event type
+
+
+class Roles(NamedTuple):
+    """What each event type is. Each field is [type]."""
+
+    terminal: np.ndarray
+    stop_of: np.ndarray  # an infusion's stop, or NONE
+    start_of: np.ndarray  # the infusion that a stop ends, or NONE
+
+
+class Model(NamedTuple):
+    parameters: Parameters
+    exciters: np.ndarray  # the types whose decayed count some rate reads
+    exposures: np.ndarray  # the same for exposure
+
+
+class History(NamedTuple):
+    """All that the rates read of the past. Each field is [type]."""
+
+    decayed: np.ndarray  # the exponentially decayed count
+    exposure: np.ndarray
+    running: np.ndarray  # infusions
+    tied: np.ndarray  # events of the present instant, which act only once time moves on
+
+
+@compiled
+def clear(history: History) -> None:
+    fill(history.decayed, 0.0)
+    fill(history.exposure, 0.0)
+    fill(history.running, False)
+    fill(history.tied, 0.0)
+
+
+@compiled
+def settle(history: History, model: Model, roles: Roles) -> None:
+    """Let the events of the present instant take effect."""
+    for source in model.exciters:
+        history.decayed[source] += history.tied[source]
+    for source in model.exposures:
+        if history.tied[source]:
+            history.exposure[source] = 1.0
+    for kind in range(len(history.tied)):  # stops are numbered after their starts
+        if history.tied[kind]:
+            if roles.stop_of[kind] != NONE:
+                history.running[kind] = True
+            if roles.start_of[kind] != NONE:
+                history.running[roles.start_of[kind]] = False
+            history.tied[kind] = 0
+
+
+@compiled
+def age(history: History, model: Model, time: float) -> None:
+    decay, shrink = 0.0, 1.0
+    for source in model.exciters:
+        if history.decayed[source]:
+            if model.parameters.decay[source] != decay:  # types often share one
+                decay = model.parameters.decay[source]
+                shrink = math.exp(-decay * time)
+            history.decayed[source] *= shrink
+    for source in model.exposures:
+        if history.exposure[source] and not history.running[source]:
+            history.exposure[source] *= math.exp(-model.parameters.fade[source] * time)
+
+
+@compiled
+def same(one: History, other: History) -> bool:
+    for kind in range(len(one.decayed)):
+        if one.decayed[kind] != other.decayed[kind] or one.exposure[kind] != other.exposure[kind]:
+            return False
+        if one.running[kind] != other.running[kind]:
+            return False
+    return True
+
+
+@compiled
+def is_possible(running: np.ndarray, roles: Roles, kind: int) -> bool:
+    """An infusion can start only while off, and stop only while on."""
+    if roles.start_of[kind] != NONE:
+        return bool(running[roles.start_of[kind]])
+    return not running[kind]
+
+
+@compiled
+def _linear_part(history: History, model: Model, state: int, target: int) -> float:
+    linear = model.parameters.baseline[state, target]
+    for source in model.exciters:
+        linear += model.parameters.excitation[state, target, source] * history.decayed[source]
+    return float(linear)
+
+
+@compiled
+def rate(history: History, model: Model, state: int, target: int) -> float:
+    """Before `scale`."""
+    log_ratio = 0.0
+    for source in model.exposures:
+        log_ratio += model.parameters.effect[state, target, source] * history.exposure[source]
+    linear = _linear_part(history, model, state, target)
+    return linear * math.exp(log_ratio) if log_ratio else linear
+
+
+@compiled
+def rate_bound(history: History, model: Model, state: int, target: int) -> float:
+    """What `rate` cannot exceed before the next event: counts only decay, and at worst a protection fades away."""
+    log_ratio = 0.0
+    for source in model.exposures:
+        effect = model.parameters.effect[state, target, source]
+        if effect > 0 or history.running[source]:
+            log_ratio += effect * history.exposure[source]
+    linear = _linear_part(history, model, state, target)
+    return linear * math.exp(log_ratio) if log_ratio else linear
+
+
+@compiled
+def fill_scale(scale: np.ndarray, parameters: Parameters, covariates: np.ndarray) -> None:
+    for target in range(len(scale)):
+        log_scale = 0.0
+        for feature in range(len(covariates)):
+            log_scale += parameters.covariate[target, feature] * covariates[feature]
+        scale[target] = math.exp(log_scale)
+
+
+@compiled
+def fill_transition(chances: np.ndarray, history: History, model: Model, state: int, step: float) -> None:
+    """The chance of each state in the next cell. This one is left with chance 1 - exp(-step * total rate)."""
+    for goal in range(len(chances)):
+        log_ratio = 0.0
+        for source in model.exposures:
+            log_ratio += model.parameters.shift[state, goal, source] * history.exposure[source]
+        chances[goal] = model.parameters.switch[state, goal] * (math.exp(log_ratio) if log_ratio else 1.0)
+    leaving_rate = total(chances) + 1e-100
+    leaving = -math.expm1(-step * leaving_rate)
+    for goal in range(len(chances)):
+        chances[goal] *= leaving / leaving_rate
+    chances[state] = 1 - leaving + 1e-100

@@ -1,0 +1,292 @@
+"""One subject replayed once: the real record and the changed one, side by side in time order.
+
+Each turn moves on to the next of these: a point of the noise, the end of a row, a listed event, or a dose that is due.
+Events of one instant do not act on each other: they take effect, and rules answer them, as time moves on.
+"""
+
+import math
+
+import numpy as np
+
+from ppl_cf.hawkes.timeline import FRESH, STAY, STEP
+from ppl_cf.simulator import filtering, thinning
+from ppl_cf.simulator.compiling import compiled, fill, total
+from ppl_cf.simulator.decisions import Agent, Scores, decide, is_free, is_triggered, next_due
+from ppl_cf.simulator.inputs import SEES_HISTORY, SEES_STATE, Setting, Workspace
+from ppl_cf.simulator.intensity import NONE, Model, age, clear, fill_scale, fill_transition, is_possible, same, settle
+from ppl_cf.simulator.noise import HEIGHT, MARK, PATH, POINTS, PURPOSES, SWITCH, fold, gumbel_max, uniform
+
+DONE, RAN_AWAY, NO_ROOM, PAST_BOUND = range(4)
+# Past either of these a rollout has run away.
+MOST_EXPECTED_IN_A_ROW = 700.0
+MOST_EVENTS_PER_ROW = 200
+JUST_AFTER = 1e-9  # in steps
+
+
+@compiled
+def roll_out(
+    setting: Setting,
+    model: Model,
+    path: np.ndarray,
+    agent: Agent,
+    subject: int,
+    noise_key: np.uint64,
+    choice_key: np.uint64,
+    work: Workspace,
+    scores: Scores,
+    times: np.ndarray,
+    kinds: np.ndarray,
+) -> tuple[int, int, float]:
+    """Write the replay's events to `times` and `kinds`. Returns a status, how many there are, and the record's end."""
+    records, action, roles, due = setting.records, setting.action, setting.roles, work.dosing.due
+    first, last, start = records.first[subject], records.first[subject + 1] - 1, records.start[subject]
+    listed, listed_stop = action.first[subject], action.first[subject + 1]
+    most = listed_stop - listed + MOST_EVENTS_PER_ROW * (last - first + 10)
+    _begin(setting, model, subject, work)
+
+    now = min(records.time[first], action.time[listed]) if listed < listed_stop else records.time[first]
+    row, switch, real_state, state, written, decisions = first, STAY, 0, 0, 0, 0
+    unsettled, opened, ended = False, False, False
+    risk_row = NONE  # the row for which `work.at_risk` holds
+    while True:
+        row_end = records.time[row] if row <= last else math.inf
+        next_listed = action.time[listed] if listed < listed_stop else math.inf
+        soonest = next_due(work.dosing) if len(agent.when) else 0
+        mark = min(row_end, next_listed, due[soonest])
+        at = min(row, last)
+        counter = (row - first) * PURPOSES
+        factual = setting.is_factual and records.factual[at]
+        leaving = mark > now
+        if leaving and ended:
+            return DONE, written, now
+
+        opening = leaving and now >= start and not opened
+        if leaving and switch != STAY and (opening or not unsettled):
+            observed_state = path[at] if factual else NONE
+            state = _switch(
+                setting, model, work, switch, real_state, observed_state, state, fold(noise_key, counter + SWITCH)
+            )
+            real_state, switch = max(observed_state, 0), STAY
+        if opening or (leaving and unsettled):
+            had_event = total(work.replayed.tied) > 0
+            for rule in range(len(agent.when)):
+                work.triggered[rule] = now >= start and is_triggered(agent, rule, work.replayed, roles, opening)
+            _settle(setting, model, work)
+            # A dose that is due by the start is given just after it, since the start itself is history.
+            earliest = max(now, np.nextafter(start + JUST_AFTER * setting.step, math.inf)) if opening else now
+            decisions = _consult(setting, agent, work, scores, state, now, earliest, choice_key, decisions)
+            if setting.redraws_state and had_event and now > start:
+                filtering.restart(work.watcher)
+                if not factual:
+                    key = fold(fold(noise_key, counter + PATH), np.float64(now).view(np.uint64))
+                    state = gumbel_max(key, model.parameters.initial, NONE, model.parameters.initial)
+            unsettled, opened = False, opened or opening
+            risk_row = NONE
+            continue
+        if leaving and row > last:
+            return DONE, written, now
+
+        if at != risk_row:
+            _fill_at_risk(setting, work, subject, at)
+            risk_row = at
+        stream, height = NONE, 0.0
+        if leaving:
+            until = mark
+            if not (factual and state == real_state and same(work.replayed, work.real)):
+                width = row_end - records.time[max(row - 1, first)]
+                if thinning.fill_bounds(work, model, state, setting.pooled) * width >= MOST_EXPECTED_IN_A_ROW:
+                    return RAN_AWAY, 0, now
+                key = fold(noise_key, counter + POINTS)
+                until, stream, height = thinning.next_point(key, work.bounds, row_end, width, now, mark)
+            _wait(setting, model, work, until - now, factual)
+            now = until
+
+        drawn, given = NONE, NONE
+        if stream != NONE:
+            below, above = thinning.fill_rates(work, model, roles, real_state, state, stream, setting.pooled, factual)
+            if above > work.bounds[stream] * thinning.BOUND_SLACK:
+                return PAST_BOUND, 0, now
+            if below <= height < above:
+                drawn = stream
+                if stream < setting.pooled:
+                    drawn = thinning.pick_type(fold(noise_key, counter + MARK), work, setting.pooled, NONE, height)
+        elif row_end == now:
+            observed = int(records.kind[row]) if setting.is_factual else NONE
+            if observed != NONE:
+                drawn = _thin_observed(setting, model, work, real_state, state, observed, noise_key, counter)
+                work.real.tied[observed] += 1
+                unsettled = True
+            row += 1
+            switch = records.switch[row] if row <= last else STAY
+        elif next_listed == now:
+            given = int(action.kind[listed])
+            listed += 1
+        else:
+            due[soonest] = math.inf
+            holding = row - 1 if records.time[row - 1] == now else row  # a row holds its end, and not its beginning
+            if records.recorded[holding, soonest]:
+                given = soonest
+
+        kind = given if drawn == NONE else action.given_as[drawn]
+        if kind == NONE or not _can_occur(setting, work, kind, ended):
+            continue
+        if written >= most:
+            return RAN_AWAY, 0, now
+        if written == len(times):
+            return NO_ROOM, 0, now
+        times[written], kinds[written] = now, kind
+        written += 1
+        _note(setting, work, kind, drawn, now, start)
+        unsettled, ended = True, ended or roles.terminal[kind]
+
+
+@compiled
+def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> None:
+    clear(work.real)
+    clear(work.replayed)
+    fill(work.dosing.due, math.inf)
+    fill(work.dosing.latest, -math.inf)
+    fill(work.dosing.given, 0.0)
+    fill_scale(work.scale, model.parameters, setting.records.covariates[subject])
+    if setting.sees == SEES_HISTORY:
+        clear(work.watcher.history)
+        filtering.restart(work.watcher)
+        fill_scale(work.watcher.scale, setting.watcher.parameters, setting.records.covariates[subject])
+
+
+@compiled
+def _fill_at_risk(setting: Setting, work: Workspace, subject: int, row: int) -> None:
+    records, action, roles = setting.records, setting.action, setting.roles
+    inside, beyond = records.time[row] > records.start[subject], records.time[row] > records.end[subject]
+    for kind in range(len(work.at_risk)):
+        work.recorded[kind] = work.at_risk[kind] = 0.0
+        if not (inside and records.recorded[row, kind]):
+            continue
+        work.recorded[kind] = records.recorded_share[subject, kind] if beyond else 1.0
+        given = action.given_as[kind]
+        if not (action.natural[int(records.factual[row]), kind] and is_possible(work.replayed.running, roles, given)):
+            continue
+        # An infusion that is given in another's place stops as that one would have.
+        if roles.start_of[kind] == NONE or work.runs_like[roles.start_of[given]] == roles.start_of[kind]:
+            work.at_risk[kind] = work.recorded[kind]
+
+
+@compiled
+def _wait(setting: Setting, model: Model, work: Workspace, time: float, factual: bool) -> None:
+    age(work.replayed, model, time)
+    if factual:
+        age(work.real, model, time)
+    if setting.sees == SEES_HISTORY:
+        filtering.observe_silence(work.watcher, time, work.at_risk)
+
+
+@compiled
+def _thin_observed(
+    setting: Setting,
+    model: Model,
+    work: Workspace,
+    real_state: int,
+    state: int,
+    observed: int,
+    noise_key: np.uint64,
+    counter: int,
+) -> int:
+    """What an observed event is in the replay, or NONE. Its height is uniform under its factual rate."""
+    pooled = setting.pooled
+    stream = 0 if observed < pooled else observed
+    if not total(work.at_risk[stream : max(stream + 1, pooled)]):
+        return NONE
+    below, above = thinning.fill_rates(work, model, setting.roles, real_state, state, stream, pooled, True)
+    if uniform(fold(noise_key, counter + HEIGHT)) * below > above:
+        return NONE
+    if observed < pooled:
+        return thinning.pick_type(fold(noise_key, counter + MARK), work, pooled, observed, 0.0)
+    return observed
+
+
+@compiled
+def _can_occur(setting: Setting, work: Workspace, kind: int, ended: bool) -> bool:
+    roles = setting.roles
+    if roles.terminal[kind]:
+        return not ended
+    if roles.stop_of[kind] != NONE or roles.start_of[kind] != NONE:
+        return is_possible(work.replayed.running, roles, kind) and not work.replayed.tied[kind]
+    return True
+
+
+@compiled
+def _note(setting: Setting, work: Workspace, kind: int, drawn: int, now: float, start: float) -> None:
+    """An event of the replay. Only one that the model drew is evidence of the state."""
+    work.replayed.tied[kind] += 1
+    work.runs_like[kind] = setting.action.runs_like[kind] if drawn == NONE else drawn
+    work.dosing.latest[kind] = now
+    if now > start:
+        work.dosing.given[kind] += 1
+    if setting.sees == SEES_HISTORY:
+        if drawn != NONE:
+            filtering.observe_event(work.watcher, kind)
+        work.watcher.history.tied[kind] += 1
+
+
+@compiled
+def _settle(setting: Setting, model: Model, work: Workspace) -> None:
+    settle(work.real, model, setting.roles)
+    settle(work.replayed, model, setting.roles)
+    if setting.sees == SEES_HISTORY:
+        settle(work.watcher.history, setting.watcher, setting.roles)
+
+
+@compiled
+def _consult(
+    setting: Setting,
+    agent: Agent,
+    work: Workspace,
+    scores: Scores,
+    state: int,
+    now: float,
+    earliest: float,
+    choice_key: np.uint64,
+    decisions: int,
+) -> int:
+    """Let each triggered rule decide, in order. Returns the number of decisions so far, by which they are keyed."""
+    features = work.watcher.belief if setting.sees == SEES_HISTORY else work.features
+    if setting.sees == SEES_STATE:
+        fill(features, 0.0)
+        features[state] = 1.0
+    for rule in range(len(agent.when)):
+        if work.triggered[rule] and is_free(agent, rule, now, work.dosing):
+            key, running = fold(choice_key, decisions), work.replayed.running
+            decide(
+                agent, rule, features, key, earliest, running, work.dosing, setting.roles, scores, work.option_chances
+            )
+            decisions += 1
+    return decisions
+
+
+@compiled
+def _switch(
+    setting: Setting,
+    model: Model,
+    work: Workspace,
+    switch: int,
+    real_state: int,
+    observed_state: int,
+    state: int,
+    key: np.uint64,
+) -> int:
+    """The replay's next state, by Gumbel-max with the noise under which the real one became `observed_state`."""
+    initial = model.parameters.initial
+    if len(initial) == 1:
+        return 0
+    if switch == FRESH and observed_state != NONE:
+        return observed_state
+    if switch != STEP:
+        return gumbel_max(key, initial, NONE, initial)
+    if setting.sees == SEES_HISTORY and setting.watcher_has_chain:
+        filtering.predict(work.watcher, setting.step)
+    if observed_state != NONE:
+        if state == real_state and same(work.replayed, work.real):
+            return observed_state
+        fill_transition(work.real_chances, work.real, model, real_state, setting.step)
+    fill_transition(work.chances, work.replayed, model, state, setting.step)
+    return gumbel_max(key, work.real_chances, observed_state, work.chances)
