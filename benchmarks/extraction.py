@@ -26,14 +26,16 @@ def generate(folder: Path, rows: int) -> None:
     week = f"{ADMITTED} + INTERVAL 7 DAY"
     tables = {
         "patients": f"SELECT id AS subject_id, 40 + id % 40 AS anchor_age, 2150 AS anchor_year FROM {stays}",
-        "admissions": f"SELECT id AS hadm_id, {week} AS dischtime, NULL AS deathtime, 0 AS hospital_expire_flag "
-        f"FROM {stays}",
+        # Some exits are stamped too early, as in MIMIC, which costs a second pass through chartevents.
+        "admissions": f"""SELECT id AS hadm_id, {week} - to_hours(12 * (id % 50 = 0)::INT) AS dischtime,
+            NULL AS deathtime, 0 AS hospital_expire_flag FROM {stays}""",
         "diagnoses_icd": f"SELECT id AS hadm_id, 'A419' AS icd_code, 10 AS icd_version FROM {stays} WHERE id % 2 = 0",
         "icustays": f"SELECT id AS subject_id, id AS hadm_id, id AS stay_id, {ADMITTED} AS intime, {week} AS outtime "
         f"FROM {stays}",
         "inputevents": f"""SELECT id AS stay_id, {ADMITTED} + to_hours(hour) AS starttime,
             {ADMITTED} + to_hours(hour + 1) AS endtime, 221906 AS itemid, 1 AS amount, 'mg' AS amountuom, 0.1 AS rate,
-            '01-Drips' AS ordercategoryname, 'Changed' AS statusdescription, 80 AS patientweight
+            '01-Drips' AS ordercategoryname, 'Changed' AS statusdescription, 80 AS patientweight,
+            100 * id + hour AS orderid
             FROM {stays}, range(1, 25) AS hours(hour)""",
         "outputevents": f"""SELECT id AS stay_id, {ADMITTED} + to_hours(hour) AS charttime, 226559 AS itemid,
             hash(id, hour) % 200 AS value FROM {stays}, range(0, 168, 2) AS hours(hour)""",
@@ -49,10 +51,10 @@ def generate(folder: Path, rows: int) -> None:
 
 
 def measure(folder: Path) -> tuple[str, float, float]:
-    began = time.perf_counter()
+    began = time.process_time()
     steps = extract("mimic4", folder, folder / "out", Settings(threads=1))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return steps.to_string(index=False), time.perf_counter() - began, peak / 1e6
+    return steps.to_string(index=False), time.process_time() - began, peak / 1e6
 
 
 def main() -> None:
@@ -63,7 +65,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as worker:
         worker.submit(generate, Path(folder), rows).result()
         steps, seconds, peak = worker.submit(measure, Path(folder)).result()
-    print(f"{steps}\n{rows:,} chartevents rows on one thread: {seconds:.0f} s, peak memory {peak:,.0f} MB")
+    print(f"{steps}\n{rows:,} chartevents rows on one thread: {seconds:.0f} s of CPU, peak memory {peak:,.0f} MB")
     if peak > LIMIT_MB:
         sys.exit(f"That is over the limit of {LIMIT_MB:,} MB.")
 

@@ -8,6 +8,7 @@ VASOPRESSORS = ("norepinephrine", "vasopressin", "phenylephrine", "epinephrine",
 INOTROPES = ("dobutamine", "milrinone")
 OUTCOMES = ("low_pressure", "low_urine")
 TERMINAL = ("death", "discharge")
+BLADDER = "bladder"  # one source of urine, whether it is voided or drawn by a catheter
 
 HISTORY_HOURS = 24.0  # rows charted up to this long before ICU admission are read, as history
 TIME_DECIMALS = 6  # finer than a second; times are rounded after arithmetic, so that ties stay ties
@@ -22,9 +23,12 @@ class Charts:
     infusions: tuple[str, ...]
     weights: pd.DataFrame  # time, value (kg)
     pressures: pd.DataFrame  # time, value (mean, mmHg), arterial (False for a cuff)
-    urine: pd.DataFrame  # time, value (mL since the last entry), measured (False if some urine escaped measurement)
+    # time, source (BLADDER, or the name of a drain), value (mL since that source's last entry), and measured (False if
+    # some urine escaped measurement)
+    urine: pd.DataFrame
     volumes: pd.DataFrame  # time, event (one of `fluids`), value (mL), hours (over which it ran)
     rates: pd.DataFrame | None = None  # time, event (one of `infusions`), value (in any unit), site (who charts it)
+    sheets: pd.DataFrame | None = None  # time: moments at which every running infusion should have had its rate charted
     runs: pd.DataFrame | None = None  # time, event, stop: spells for which a pump is known to have run
     unrecorded: dict[str, pd.Series] = field(default_factory=dict)  # event -> subjects whose hospital never charts it
 

@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.errors import InputError, require_known
-from ppl_cf.extract.charts import TIME_DECIMALS
+from ppl_cf.extract import dialysis
+from ppl_cf.extract.files import make_folder, write_files
 from ppl_cf.extract.ledger import Ledger
-from ppl_cf.extract.mimic import MIMIC3, MIMIC4, ItemReader, Layout, hours_sql, read_stays
+from ppl_cf.extract.mimic import MIMIC3, MIMIC4, ItemReader, hours_sql, read_stays
 from ppl_cf.extract.settings import DATABASES, Settings
-from ppl_cf.extract.study_file import write_study
 from ppl_cf.extract.tables import Tables
 
-LAYOUTS = {"mimic3": (MIMIC3, "procedureevents_mv"), "mimic4": (MIMIC4, "procedureevents")}
+LAYOUTS = {"mimic3": MIMIC3, "mimic4": MIMIC4}
 CREATININE = "50912"
-DIALYSIS = (225441, 225802, 225803, 225805, 225809)  # haemodialysis, CRRT, CVVHD, peritoneal, CVVHDF
-CAREVUE_DIALYSIS_TYPE = 152  # charted about hourly while dialysis runs
 HIGHEST = 50.0  # mg/dL
-SAME_SESSION_HOURS, DOSE_HOURS = 4.0, 24.0
+DOSE_HOURS = 24.0
 
 STUDY = """title = "Creatinine and dialysis in {database}"
 seed = 0
@@ -52,24 +50,21 @@ def extract_creatinine(database: str, folder: str | Path, out: str | Path, setti
     dialysis on the ward is not charted.
     """
     require_known(database, LAYOUTS, "database with creatinine")
-    (layout, procedures), tables, ledger = LAYOUTS[database], Tables(folder, settings.threads), Ledger()
+    layout, tables, ledger, out = LAYOUTS[database], Tables(folder, settings.threads), Ledger(), make_folder(out)
     stays = read_stays(layout, tables).dropna(subset="icu_exit")
     stays = ledger.keep(stays, stays.age >= settings.min_age, "stays", f"age under {settings.min_age:g} or unknown")
     stays = stays.assign(charted_until=stays.icu_exit)[["subject", "patient", "intime", "charted_until"]]
     values = _creatinine(tables, stays, ledger)
     enough = stays.subject.map(values.groupby("subject").size()) >= 2
     stays = ledger.keep(stays, enough, "stays", "fewer than two creatinine values")
-    doses = _doses(_sessions(layout, procedures, tables, stays, ledger), stays)
+    reader = ItemReader(layout, tables, stays[["subject", "intime", "charted_until"]], ledger)
+    doses = _doses(dialysis.sessions(reader), stays)
     if doses.empty:
         raise InputError(f"None of the {len(stays):,} stays with two creatinine values had dialysis.")
 
-    out = Path(out).expanduser()
-    out.mkdir(parents=True, exist_ok=True)
     files = {"creatinine": values[values.subject.isin(stays.subject)], "dialysis": doses}
     files |= {"stays": stays[["subject", "patient"]].sort_values("subject"), "exclusions": ledger.table()}
-    for name, table in files.items():
-        table.round(TIME_DECIMALS).to_csv(out / f"{name}.csv", index=False)
-    write_study(STUDY.format(database=DATABASES[database]), out)
+    write_files(files, STUDY.format(database=DATABASES[database]), out)
     return files["exclusions"]
 
 
@@ -86,22 +81,6 @@ def _creatinine(tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataF
     plausible = (rows.value > 0) & (rows.value <= HIGHEST)
     rows = ledger.keep(rows, plausible, "creatinine values", f"missing, or not in (0, {HIGHEST:g}] mg/dL")
     return rows.groupby(["subject", "time"], as_index=False).value.mean()
-
-
-def _sessions(layout: Layout, procedures: str, tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """Columns subject, time and stop. Spells that overlap or nearly touch are one session."""
-    reader = ItemReader(layout, tables, stays[["subject", "intime", "charted_until"]], ledger)
-    fields = f"{hours_sql('endtime')} AS stop, statusdescription AS status"
-    spells = reader._rows(procedures, "starttime", DIALYSIS, "endtime statusdescription", fields)
-    spells = ledger.keep(spells, spells.status != "Rewritten", f"{procedures} rows", "rewritten, so never given")
-    if layout.carevue_inputs:
-        charted = reader.observations("chartevents", "valuenum", (CAREVUE_DIALYSIS_TYPE,))
-        spells = pd.concat([spells, charted.assign(stop=charted.time)])
-    spells = spells.sort_values(["subject", "time"], ignore_index=True)
-    spells["stop"] = np.fmax(spells.stop, spells.time)
-    busy_until = spells.groupby("subject").stop.cummax().groupby(spells.subject).shift()
-    session = (~(spells.time <= busy_until + SAME_SESSION_HOURS)).cumsum()
-    return spells.groupby(session).agg(subject=("subject", "first"), time=("time", "min"), stop=("stop", "max"))
 
 
 def _doses(sessions: pd.DataFrame, stays: pd.DataFrame) -> pd.DataFrame:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ppl_cf.extract import carevue
 from ppl_cf.extract import mimic_items as items
-from ppl_cf.extract.charts import Charts, watched
+from ppl_cf.extract.charts import BLADDER, Charts, watched
 from ppl_cf.extract.cohort import follow_up
 from ppl_cf.extract.ledger import Ledger
 from ppl_cf.extract.settings import Settings
@@ -19,6 +20,7 @@ class Layout:
     stay: str  # the column of ICU stay ids
     metavision_inputs: str
     carevue_inputs: str | None
+    procedures: str
     birth_columns: str
     age: str  # SQL, from the birth columns and intime
     code_columns: str
@@ -34,6 +36,7 @@ MIMIC3 = Layout(
     stay="icustay_id",
     metavision_inputs="inputevents_mv",
     carevue_inputs="inputevents_cv",
+    procedures="procedureevents_mv",
     birth_columns="dob",
     age="date_sub('year', dob::TIMESTAMP, intime)",
     code_columns="icd9_code",
@@ -44,6 +47,7 @@ MIMIC4 = Layout(
     stay="stay_id",
     metavision_inputs="inputevents",
     carevue_inputs=None,
+    procedures="procedureevents",
     birth_columns="anchor_age anchor_year",
     age="anchor_age::INT + year(intime) - anchor_year::INT",
     code_columns="icd_code icd_version",
@@ -60,30 +64,38 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
         for table in (layout.metavision_inputs, layout.carevue_inputs)
         if table
     )
-    cohort = follow_up(stays, stays.subject.isin(with_inputs), "no input of any kind is charted", settings, ledger)
-    reader = ItemReader(
-        layout, tables, cohort[["subject", "charted_until"]].merge(stays[["subject", "intime"]]), ledger
-    )
+    intimes = stays[["subject", "intime"]]
 
-    observed = reader.observations(
-        PRESSURE_CUT if "chartevents" not in tables and PRESSURE_CUT in tables else "chartevents",
-        "valuenum",
-        items.ARTERIAL_MEAN + items.CUFF_MEAN + items.WEIGHT_KG,
-    )
+    def vital_signs(windows: pd.DataFrame) -> pd.DataFrame:
+        reader = ItemReader(layout, tables, windows.merge(intimes), Ledger())
+        return reader.observations(reader.chart, "valuenum", items.PULSE + items.ARTERIAL_MEAN + items.CUFF_MEAN)
+
+    recorded = stays.subject.isin(with_inputs)
+    cohort = follow_up(stays, recorded, "no input of any kind is charted", vital_signs, settings, ledger)
+    reader = ItemReader(layout, tables, cohort[["subject", "charted_until"]].merge(intimes), ledger)
+
+    observed = reader.observations(reader.chart, "valuenum", items.ARTERIAL_MEAN + items.CUFF_MEAN + items.WEIGHT_KG)
     is_weight = observed.item.isin(items.WEIGHT_KG)
-    urine = reader.observations("outputevents", "value", items.URINE + items.URINE_NOT_MEASURED)
+    urine = reader.observations(
+        "outputevents", "value", items.BLADDER_URINE + items.DRAINED_URINE + items.URINE_NOT_MEASURED
+    )
     inputs = reader.metavision_inputs()
-    volumes, rates = inputs[inputs.event.isin(items.FLUIDS)], None
+    volumes, rates = reader.without_carriers(layout.metavision_inputs, inputs[inputs.event.isin(items.FLUIDS)]), None
     if layout.carevue_inputs:
-        hourly_volumes, rates = reader.carevue_inputs(layout.carevue_inputs)
-        volumes = pd.concat([volumes, hourly_volumes], ignore_index=True)
+        rows = reader.carevue_inputs(layout.carevue_inputs)
+        charted = carevue.fluid_volumes(rows[rows.event.isin(items.FLUIDS)])
+        volumes = pd.concat([volumes, reader.without_carriers(layout.carevue_inputs, charted)], ignore_index=True)
+        rates = carevue.drug_rates(rows[rows.event.isin(items.DRUGS)])
     return Charts(
         cohort=cohort,
         fluids=tuple(items.FLUIDS),
         infusions=tuple(items.DRUGS),
         weights=pd.concat([observed[is_weight], inputs.assign(value=inputs.weight)], ignore_index=True),
         pressures=observed.assign(arterial=observed.item.isin(items.ARTERIAL_MEAN))[~is_weight],
-        urine=urine.assign(measured=urine.item.isin(items.URINE)),
+        urine=urine.assign(
+            source=urine.item.astype(str).where(urine.item.isin(items.DRAINED_URINE), BLADDER),
+            measured=~urine.item.isin(items.URINE_NOT_MEASURED),
+        ),
         volumes=volumes,
         rates=rates,
         runs=inputs.loc[inputs.event.isin(items.DRUGS), ["subject", "event", "time", "stop"]],
@@ -137,49 +149,70 @@ class ItemReader:
     windows: pd.DataFrame  # subject, intime, charted_until
     ledger: Ledger
 
-    def _rows(self, table: str, clock: str, ids: tuple[int, ...], columns: str, fields: str) -> pd.DataFrame:
+    @property
+    def chart(self) -> str:
+        return PRESSURE_CUT if "chartevents" not in self.tables and PRESSURE_CUT in self.tables else "chartevents"
+
+    def rows(self, table: str, clock: str, ids: tuple[int, ...], columns: str, fields: str) -> pd.DataFrame:
         stay = self.layout.stay
         rows = f"""SELECT subject, {hours_sql(clock)} AS time, itemid::INT AS item, {fields}
             FROM source JOIN cohort ON subject = {stay}::BIGINT WHERE itemid IN {tuple(map(str, ids))}"""
         return self.tables.query(table, f"{stay} {clock} itemid {columns}", watched(rows), cohort=self.windows)
 
-    def observations(self, table: str, value: str, ids: tuple[int, ...]) -> pd.DataFrame:
-        number = f"TRY_CAST({value} AS DOUBLE) AS value"
+    def observations(self, table: str, value: str, ids: tuple[int, ...], text: bool = False) -> pd.DataFrame:
+        """The number in the column `value`; with `text`, also the words that chartevents has beside it."""
+        columns, fields = value, f"TRY_CAST({value} AS DOUBLE) AS value"
+        if text:
+            columns, fields = f"{columns} value", f"{fields}, source.value AS text"
         flag = self.layout.error_flags.get(table)
         if flag is None:
-            return self._rows(table, "charttime", ids, value, number)
-        rows = self._rows(table, "charttime", ids, f"{value} {flag}", f"{number}, {flag} IS DISTINCT FROM '1' AS sound")
+            return self.rows(table, "charttime", ids, columns, fields)
+        rows = self.rows(
+            table, "charttime", ids, f"{columns} {flag}", f"{fields}, {flag} IS DISTINCT FROM '1' AS sound"
+        )
         return self.ledger.keep(rows, rows.sound, f"{table} rows", "marked as an error")
+
+    def not_rewritten(self, rows: pd.DataFrame, table: str) -> pd.DataFrame:
+        return self.ledger.keep(rows, rows.status != "Rewritten", f"{table} rows", "rewritten, so never given")
+
+    def without_carriers(self, table: str, fluids: pd.DataFrame) -> pd.DataFrame:
+        """The rows of one bag share an order. A crystalloid or water that shares it with a drug only carries that."""
+        fluid_ids = tuple(str(item) for ids in items.FLUIDS.values() for item in ids)
+        mixed = self.tables.query(
+            table,
+            "orderid itemid",
+            f"SELECT DISTINCT bag FROM source JOIN bags ON bag = orderid::BIGINT WHERE itemid NOT IN {fluid_ids}",
+            bags=fluids[["bag"]].drop_duplicates(),
+        )
+        plain = ~fluids.bag.isin(mixed.bag) | (fluids.event == "colloid")
+        return self.ledger.keep(fluids, plain, f"{table} rows", "a fluid in one bag with a drug")
 
     def metavision_inputs(self) -> pd.DataFrame:
         table = self.layout.metavision_inputs
-        rows = self._rows(
+        rows = self.rows(
             table,
             "starttime",
             sum((items.DRUGS | items.FLUIDS).values(), ()),
-            "endtime amount amountuom rate ordercategoryname statusdescription patientweight",
+            "endtime amount amountuom rate ordercategoryname statusdescription patientweight orderid",
             f"""{hours_sql("endtime")} AS stop, TRY_CAST(patientweight AS DOUBLE) AS weight,
                 TRY_CAST(amount AS DOUBLE) * CASE lower(amountuom) WHEN 'ml' THEN 1 WHEN 'l' THEN 1000 END AS value,
-                TRY_CAST(rate AS DOUBLE) AS rate, ordercategoryname AS category, statusdescription AS status""",
+                TRY_CAST(rate AS DOUBLE) AS rate, ordercategoryname AS category, statusdescription AS status,
+                orderid::BIGINT AS bag""",
         )
         rows = rows.assign(event=_event_of(rows.item), hours=rows.stop - rows.time)
-        rows = self.ledger.keep(rows, rows.status != "Rewritten", f"{table} rows", "rewritten, so never given")
+        rows = self.not_rewritten(rows, table)
         is_drug = rows.event.isin(items.DRUGS)
         counts = (is_drug & (rows.rate > 0)) | (~is_drug & rows.category.isin(items.FLUID_ORDERS))
         return self.ledger.keep(rows, counts, f"{table} rows", "a fluid that carries a drug, or a drug with no rate")
 
-    def carevue_inputs(self, table: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Fluid volumes and drug rates. CareVue charts the two in separate rows, and totals volumes each hour."""
-        rows = self._rows(
+    def carevue_inputs(self, table: str) -> pd.DataFrame:
+        rows = self.rows(
             table,
             "charttime",
             sum((items.DRUGS | items.FLUIDS).values(), ()),
-            "amount rate stopped",
-            """TRY_CAST(amount AS DOUBLE) AS volume,
-                CASE WHEN stopped = 'Stopped' OR stopped LIKE 'D/C%' THEN 0
-                    ELSE TRY_CAST(rate AS DOUBLE) END AS rate""",
+            "amount rate stopped orderid linkorderid",
+            """TRY_CAST(amount AS DOUBLE) AS amount, TRY_CAST(rate AS DOUBLE) AS rate,
+                coalesce(stopped = 'Stopped' OR stopped LIKE 'D/C%', false) AS stopped,
+                orderid::BIGINT AS bag, concat(itemid, ' ', linkorderid) AS line""",
         )
-        rows = rows.assign(event=_event_of(rows.item))
-        volumes = rows.assign(value=rows.volume, hours=1.0)[rows.event.isin(items.FLUIDS) & rows.volume.notna()]
-        rates = rows.assign(value=rows.rate, site="CareVue")[rows.event.isin(items.DRUGS) & rows.rate.notna()]
-        return volumes, rates
+        return rows.assign(event=_event_of(rows.item))

@@ -48,27 +48,47 @@ def _weights(charts: Charts, settings: Settings, ledger: Ledger) -> pd.Series:
 
 
 def _urine_rates(urine: pd.DataFrame, settings: Settings, ledger: Ledger) -> pd.DataFrame:
-    """At each entry, mL/h since the latest entry that is at least `urine_window` old.
+    """At each entry, the sum of the latest rates (mL/h) of all the sources in use.
+
+    Each source is emptied in its own time, so volumes cannot be pooled: a bag that fills over a shift would count in
+    one hour, and the other hours would look too little. A source is in use until `urine_valid_for` after its last
+    entry, and while its rate is unknown so is the sum.
+    """
+    rates = _collections(urine, settings, ledger)
+    moments = rates[MOMENT].drop_duplicates().merge(rates[["subject", "source"]].drop_duplicates())
+    latest = pd.merge_asof(
+        moments.sort_values("time"),
+        rates.assign(charted=rates.time).sort_values("time"),
+        on="time",
+        by=["subject", "source"],
+        tolerance=settings.urine_valid_for + ROUNDING,
+    ).dropna(subset="charted")
+    sums = latest.assign(unknown=latest.value.isna()).groupby(MOMENT, as_index=False)[["value", "unknown"]].sum()
+    reason = f"start unknown, over {settings.urine_valid_for:g} hours long, or part of the volume unknown"
+    return ledger.keep(sums, sums.unknown == 0, "urine collections", reason)[[*MOMENT, "value"]]
+
+
+def _collections(urine: pd.DataFrame, settings: Settings, ledger: Ledger) -> pd.DataFrame:
+    """At each entry, mL/h since its source's latest entry that is at least `urine_window` old; NaN if unknown.
 
     An unknown volume spoils every collection that holds it. Were it only dropped, the rest would look too little.
     """
     least, most = PLAUSIBLE_URINE
     known = urine.measured & urine.value.between(least, most)
     ledger.keep(urine, known, "urine entries", f"not measured, or outside {least:g} to {most:g} mL")
-    entries = urine[MOMENT].assign(volume=urine.value.where(known, 0.0), unknown=~known).groupby(MOMENT).sum()
-    totals = entries.groupby("subject").cumsum().reset_index().sort_values("time")
+    entries = urine.assign(volume=urine.value.where(known, 0.0), unknown=~known)
+    entries = entries.groupby(["subject", "source", "time"])[["volume", "unknown"]].sum()
+    totals = entries.groupby(["subject", "source"]).cumsum().reset_index().sort_values("time")
     spans = pd.merge_asof(
         totals.assign(latest=totals.time - settings.urine_window + ROUNDING),
         totals.assign(latest=totals.time),
         on="latest",
-        by="subject",
+        by=["subject", "source"],
         suffixes=("", "_before"),
     )
     hours = spans.time - spans.time_before
     judged = (hours <= settings.urine_valid_for + ROUNDING) & (spans.unknown == spans.unknown_before)
-    spans = spans.assign(value=(spans.volume - spans.volume_before) / hours)
-    reason = f"start unknown, over {settings.urine_valid_for:g} hours long, or part of the volume unknown"
-    return ledger.keep(spans, judged, "urine collections", reason)[[*MOMENT, "value"]]
+    return spans[[*MOMENT, "source"]].assign(value=((spans.volume - spans.volume_before) / hours).where(judged))
 
 
 def _onsets(

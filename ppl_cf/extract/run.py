@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from ppl_cf.errors import InputError, require_known
-from ppl_cf.extract.charts import OUTCOMES, TIME_DECIMALS, Charts, stop_of
+from ppl_cf.errors import require_known
+from ppl_cf.extract.charts import OUTCOMES, Charts, stop_of
 from ppl_cf.extract.eicu import read_eicu
+from ppl_cf.extract.files import make_folder, write_files
 from ppl_cf.extract.ledger import Ledger
 from ppl_cf.extract.mimic import MIMIC3, MIMIC4, read_mimic
 from ppl_cf.extract.outcomes import low_pressure, low_urine
 from ppl_cf.extract.settings import DATABASES, Settings
-from ppl_cf.extract.study_file import study_text, write_study
+from ppl_cf.extract.study_file import study_text
 from ppl_cf.extract.tables import Tables
 from ppl_cf.extract.treatments import boluses, infusions
 
@@ -31,19 +32,15 @@ def extract(database: str, folder: str | Path, out: str | Path, settings: Settin
     Args:
         database: "eicu", "mimic3" or "mimic4".
         folder: The database's tables as they are distributed, .csv or .csv.gz.
-        out: A folder, made if need be. The tables in it are replaced; a study.toml that has been edited is kept.
+        out: A folder, made if need be. Its tables are replaced together, once all are written; a study.toml that has
+            been edited is kept.
         settings: The thresholds. docs/icu.md gives the definitions that they enter.
 
     Returns:
         One row for each step: its unit (stays, readings, ...), reason, and how many were excluded, adjusted and left.
     """
     require_known(database, DATABASES, "database")
-    tables, ledger, out = Tables(folder, settings.threads), Ledger(), Path(out).expanduser()
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {out}: {error.strerror}. Choose another.") from error
-
+    tables, ledger, out = Tables(folder, settings.threads), Ledger(), make_folder(out)
     charts = READERS[database](tables, settings, ledger)
     onsets = [low_pressure(charts, settings, ledger), low_urine(charts, settings, ledger)]
     ended = charts.cohort.dropna(subset="fate")
@@ -65,9 +62,7 @@ def extract(database: str, folder: str | Path, out: str | Path, settings: Settin
         "gaps": gaps[["subject", "event", "start", "stop"]].sort_values(["subject", "event", "start"]),
         "exclusions": exclusions,
     }
-    for name, table in files.items():
-        table.round(TIME_DECIMALS).to_csv(out / f"{name}.csv", index=False)
-    write_study(study, out)
+    write_files(files, study, out)
     return exclusions
 
 

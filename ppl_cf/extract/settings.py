@@ -38,6 +38,9 @@ class Settings:
     bolus_volume: float = _setting(250.0, "smallest fluid bolus, in mL")
     bolus_rate: float = _setting(250.0, "slowest fluid bolus, in mL/h; anything slower is maintenance")
     rate_valid_for: float = _setting(16.0, "most hours that a charted infusion rate holds, where charts are sparse")
+    longest_silence: float = _setting(
+        24.0, "a drug ran on between two of its rates up to this many hours apart, if no sheet between them omits it"
+    )
     longest_pause: float = _setting(
         0.5, "an infusion that resumes within this many hours has not stopped", may_be_zero=True
     )

@@ -1,15 +1,12 @@
 """The study file that goes with an extraction."""
 
-import hashlib
 import json
 import textwrap
-import warnings
 from dataclasses import asdict
-from pathlib import Path
 
 import pandas as pd
 
-from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.errors import InputError
 from ppl_cf.extract.charts import OUTCOMES, TERMINAL, VASOPRESSORS, Charts
 from ppl_cf.extract.settings import Settings
 
@@ -89,26 +86,3 @@ def _modelled(subjects: pd.Series, charts: Charts, other_types: int, settings: S
 
 def _pairs(**values: object) -> list[str]:
     return [f"{key} = {json.dumps(value)}" for key, value in values.items()]
-
-
-def _sealed(text: str) -> str:
-    checksum = hashlib.sha256(text.encode()).hexdigest()[:12]
-    return f"# Written by ppl-cf extract. Edit freely: an edited file is never overwritten. ({checksum})\n{text}"
-
-
-def write_study(text: str, out: Path) -> None:
-    """Write study.toml, or the first of study.new.toml, study.new.new.toml, ... that holds none of the user's edits."""
-    path = wanted = out / "study.toml"
-    while path.exists():
-        existing = path.read_text(encoding="utf-8", errors="replace")
-        if existing == _sealed(existing.partition("\n")[2]):
-            break
-        path = path.with_suffix(".new.toml")
-    path.write_text(_sealed(text), encoding="utf-8")
-    if path != wanted:
-        warnings.warn(
-            f"{wanted} has been edited, so it is kept and the new study is in {path.name}. The tables beside it were "
-            "replaced: check that its horizon and event types still match them.",
-            DataWarning,
-            stacklevel=3,
-        )

@@ -79,6 +79,10 @@ class Tables:
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException) as error:
                 cause = " ".join(str(error).splitlines()[:3])
                 raise InputError(f"Cannot read {path}: {cause} Use the table as it is distributed.") from error
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
 
 
 def _is_gzip(path: Path) -> bool:

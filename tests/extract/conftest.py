@@ -68,9 +68,11 @@ class Eicu(Database):
     def __init__(self, root):
         columns = {
             "patient": "patientunitstayid patienthealthsystemstayid uniquepid hospitalid age admissionweight "
-            "apacheadmissiondx hospitaladmitoffset unitdischargeoffset unitdischargestatus hospitaldischargeoffset "
+            "hospitaladmitoffset unitdischargeoffset unitdischargestatus hospitaldischargeoffset "
             "hospitaldischargestatus",
             "diagnosis": "patientunitstayid diagnosisoffset diagnosisstring",
+            "admissiondx": "patientunitstayid admitdxenteredoffset admitdxname",
+            "treatment": "patientunitstayid treatmentoffset treatmentstring",
             "infusiondrug": "patientunitstayid infusionoffset drugname drugrate",
             "intakeoutput": "patientunitstayid intakeoutputoffset cellpath celllabel cellvaluenumeric",
             "vitalaperiodic": "patientunitstayid observationoffset noninvasivemean",
@@ -80,9 +82,10 @@ class Eicu(Database):
         self.rates(99, "Dopamine (ml/hr)", {1: 5, 2: 0})
         self.intake(99, "NS IVF", {1: 10})
 
-    def stay(self, id, *, icu=48, icu_status="Alive", home=100, status="Alive", **other):
-        row = {"admission": id, "hospital": 1, "age": "60", "kg": 80, "dx": "Sepsis, GI", "admitted": 0} | other
-        who = (id, row["admission"], f"p{row['admission']}", row["hospital"], row["age"], row["kg"], row["dx"])
+    def stay(self, id, *, icu=48, icu_status="Alive", home=100, status="Alive", dx="Sepsis, GI", entered=0, **other):
+        row = {"admission": id, "hospital": 1, "age": "60", "kg": 80, "admitted": 0} | other
+        who = (id, row["admission"], f"p{row['admission']}", row["hospital"], row["age"], row["kg"])
+        self.add("admissiondx", id, round(60 * entered), dx)
         self.add("patient", *who, -60 * row["admitted"], 60 * icu, icu_status, 60 * home, status)
 
     def series(self, table, id, labels, values):
@@ -91,6 +94,9 @@ class Eicu(Database):
 
     def rates(self, id, drug, values):
         self.series("infusiondrug", id, [drug], values)
+
+    def listed(self, id, path, hours):
+        self.series("treatment", id, [], dict.fromkeys(hours, path))
 
     def pressures(self, id, values):
         self.series("vitalaperiodic", id, [], values)
@@ -118,13 +124,13 @@ class Mimic(Database):
             "admissions": "hadm_id dischtime deathtime hospital_expire_flag",
             "diagnoses_icd": "hadm_id icd9_code" if self.third else "hadm_id icd_code icd_version",
             "icustays": f"{stay} subject_id hadm_id intime outtime",
-            "chartevents": f"{stay} charttime itemid valuenum" + " error" * self.third,
+            "chartevents": f"{stay} charttime itemid valuenum" + " error value" * self.third,
             "outputevents": f"{stay} charttime itemid value" + " iserror" * self.third,
             self.inputs: f"{stay} starttime endtime itemid amount amountuom rate ordercategoryname statusdescription "
-            "patientweight",
+            "patientweight orderid",
         }
         if self.third:
-            columns["inputevents_cv"] = "icustay_id charttime itemid amount rate stopped"
+            columns["inputevents_cv"] = "icustay_id charttime itemid amount rate stopped orderid linkorderid"
         super().__init__(name, root, columns)
         self.stay(99)
         self.given(99, 221662, 1, 2)
@@ -141,15 +147,18 @@ class Mimic(Database):
         self.add("diagnoses_icd", id, *code[: 1 if self.third else 2])
         self.add("icustays", id, id, id, clock(0), clock(icu))
 
-    def given(self, id, item, start, stop, *, amount=1, unit="ml", rate=1, order="01-Drips", status="Changed", kg=80):
-        self.add(self.inputs, id, clock(start), clock(stop), item, amount, unit, rate, order, status, kg)
+    def given(self, id, item, start, stop, *, amount=1, unit="ml", rate=1, order="01-Drips", status="Changed", **other):
+        row = {"kg": 80, "bag": len(self.rows[self.inputs])} | other
+        self.add(self.inputs, id, clock(start), clock(stop), item, amount, unit, rate, order, status, *row.values())
 
-    def observed(self, table, id, item, values, error=None):
+    def observed(self, table, id, item, values, error=None, text=None):
+        third_only = [error, text] if table == "chartevents" else [error]
         for hour, value in values.items():
-            self.add(table, id, clock(hour), item, value, *[error] * self.third)
+            self.add(table, id, clock(hour), item, value, *third_only * self.third)
 
-    def carevue(self, id, item, hour, *, amount=None, rate=None, stopped=None):
-        self.add("inputevents_cv", id, clock(hour), item, amount, rate, stopped)
+    def carevue(self, id, item, hour, *, amount=None, rate=None, stopped=None, line=0, bag=None):
+        bag = bag or len(self.rows["inputevents_cv"])
+        self.add("inputevents_cv", id, clock(hour), item, amount, rate, stopped, bag, line)
 
 
 @pytest.fixture

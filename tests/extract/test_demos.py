@@ -8,8 +8,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Left out .* not declared:ppl_cf.
 @pytest.mark.parametrize(
     ("demo", "subjects", "counts"),
     [
-        ("eicu", 215, {"low_pressure": 1109, "low_urine": 224, "death": 26, "discharge": 106, "norepinephrine": 68}),
-        ("mimic3", 35, {"low_pressure": 224, "low_urine": 95, "death": 8, "discharge": 11, "norepinephrine": 33}),
+        ("eicu", 207, {"low_pressure": 946, "low_urine": 204, "death": 24, "discharge": 99, "norepinephrine": 50}),
+        ("mimic3", 35, {"low_pressure": 227, "low_urine": 95, "death": 8, "discharge": 11, "norepinephrine": 31}),
         ("mimic4", 20, {"low_pressure": 208, "low_urine": 52, "death": 1, "discharge": 5, "norepinephrine": 30}),
     ],
     indirect=["demo"],

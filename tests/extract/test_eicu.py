@@ -2,9 +2,13 @@
 
 import pytest
 
+from ppl_cf.errors import DataWarning
+
 pytestmark = pytest.mark.filterwarnings("ignore:Left out .* not declared:ppl_cf.errors.DataWarning")
 
 NOREPINEPHRINE = "Norepinephrine (mcg/min)"
+VASOPRESSORS = "cardiovascular|shock|vasopressors"
+LISTED = f"{VASOPRESSORS}|norepinephrine > 0.1 micrograms/kg/min"
 
 
 def test_each_excluded_stay_is_counted_once_under_its_reason(eicu):
@@ -18,7 +22,7 @@ def test_each_excluded_stay_is_counted_once_under_its_reason(eicu):
     found = eicu.extract()
     assert found.subjects.subject.tolist() == [1, 6, 99]
     assert found.subjects.age.tolist() == [90, 60, 60]
-    assert found.steps.left.head(6).tolist() == [8, 7, 6, 5, 4, 3]
+    assert found.steps.query("adjusted == 0").left.drop_duplicates().head(6).tolist() == [8, 7, 6, 5, 4, 3]
     assert found.step("does not record infusions").excluded == 1
 
 
@@ -33,6 +37,30 @@ def test_a_stay_joins_when_its_sepsis_is_charted(eicu):
         eicu.stay(stay, dx="Pneumonia", home=500)
         eicu.add("diagnosis", stay, 60 * hour, text)
     assert eicu.extract().subjects[["subject", "start", "end"]].values.tolist() == [[1, 6, 174], [99, 0, 100]]
+
+
+def test_an_admission_diagnosis_counts_from_when_it_was_entered(eicu):
+    for stay, hour in {1: -2, 2: 5, 3: 30, 4: 30}.items():
+        eicu.stay(stay, entered=hour)
+    eicu.add("diagnosis", 4, 180, "cardiovascular|shock / hypotension|sepsis")
+    eicu.stay(5, entered=6, icu=4, icu_status="Expired", home=4, status="Expired")
+    assert eicu.extract().subjects[["subject", "start"]].values.tolist() == [[1, 0], [2, 5], [4, 3], [99, 0]]
+
+
+def test_no_diagnosis_is_backdated_for_want_of_its_table(eicu):
+    eicu.stay(1)
+    eicu.add("diagnosis", 99, 30, "cardiovascular|shock / hypotension|sepsis")
+    del eicu.columns["admissiondx"]
+    with pytest.warns(DataWarning, match="no admissiondx table"):
+        assert eicu.extract().subjects[["subject", "start"]].values.tolist() == [[99, 0.5]]
+
+
+def test_a_death_in_the_unit_is_at_the_earlier_stamp_but_not_before_the_last_pressure(eicu):
+    for stay, last in {1: 9, 2: 16}.items():
+        eicu.stay(stay, icu=20, icu_status="Expired", home=10, status="Expired")
+        eicu.pressures(stay, {last: 70, 18: 3, 22: 70})
+    found = eicu.extract()
+    assert [found.times(stay, "death") for stay in (1, 2)] == [[10], [16]]
 
 
 def test_everyone_is_followed_on_to_the_ward(eicu):
@@ -101,16 +129,46 @@ def test_urine_allows_for_weight_and_for_every_route(eicu):
     assert found.step("80 kg assumed").adjusted == 1
 
 
+def test_urine_is_known_by_its_free_text_names(eicu):
+    """Each stay passes 80 mL/h, but for one entry of 20 mL in five hours: low if it is measured urine."""
+    measured = ["Urethal Catheter", "straightcath", "Straight  Cath UOP", "condome cath", "Urine Output-Texas Cath"]
+    unknown = ["incont. urine", "Inc Urine", "Incontinent UOP", "diaper urine", "OR urine", "SN Urine Output(ml)"]
+    others = ["Incontinent stool", "Chest tube"]
+    for stay, label in enumerate(measured + unknown + others):
+        eicu.stay(stay)
+        eicu.output(stay, "Urine", {0: 0, 2: 160, 8: 80})
+        eicu.output(stay, label, {7: 20})
+    found = eicu.extract(min_charting_share=0)
+    onsets = [found.times(stay, "low_urine") for stay in range(len(measured + unknown + others))]
+    assert onsets == [[7]] * len(measured) + [[]] * len(unknown) + [[8]] * len(others)
+
+
+def test_each_drain_has_its_own_clock_and_the_bladder_one_for_all_its_labels(eicu):
+    for stay in (1, 2, 3):
+        eicu.stay(stay)
+    for stay, bags in {1: [640, 640, 640, 640], 2: [640, 640, 80, 640]}.items():
+        eicu.output(stay, "Urine", dict.fromkeys(range(25), 20))
+        eicu.output(stay, "Urine Output-L Nephrostomy", dict(zip((0, 8, 16, 24), bags, strict=True)))
+    eicu.output(3, "Urine", {0: 0, 2: 100, 8: 100})
+    eicu.output(3, "URINE CATHETER", {4: 100, 6: 100, 10: 60})
+    found = eicu.extract()
+    assert [found.times(stay, "low_urine") for stay in (1, 2, 3)] == [[], [16], [10]]
+    assert found.spells(1, "low_urine")[0] == [0, 8]  # until the bag's first rate is known
+
+
 def test_a_bolus_is_told_from_maintenance_and_from_a_carrier(eicu):
     eicu.stay(1)
     eicu.intake(1, "NS IVF", {1: 100, 2: 600, 3: 100, 11: 1000})
     eicu.intake(1, "Volume (mL)-sodium chloride 0.9 % bolus 500 mL", {20: 500})
     eicu.intake(1, "Volume (mL)-vancomycin 1,250 mg in sodium chloride 0.9% 250 mL IVPB", {21: 250})
     eicu.intake(1, "Feeding Tube Flush/Water Bolus Amt (mL)", {22: 300})
+    eicu.intake(1, "NS for blood administration", {23: 300})
+    eicu.intake(1, "azithromycin in sodium chloride 0.9 %", {24: 300})
+    eicu.intake(1, "Volume (mL)-albumin human 5 % injection 12.5 g", {25: 250})
     eicu.stay(2, hospital=2)
     eicu.rates(2, "Propofol (ml/hr)", {1: 10})
     found = eicu.extract()
-    assert found.times(1, "fluid") == [2, 20]
+    assert found.times(1, "fluid") == [2, 20, 25]
     assert found.spells(2, "fluid") == [[0, 168]]
 
 
@@ -132,6 +190,57 @@ def test_charted_rates_become_starts_and_stops(eicu, rates, starts, stops):
     eicu.rates(1, NOREPINEPHRINE, rates)
     found = eicu.extract()
     assert (found.times(1, "norepinephrine"), found.times(1, "norepinephrine stop")) == (starts, stops)
+
+
+@pytest.mark.parametrize(("propofol", "starts", "stops"), [(2, [1], [11]), (9.9, [1], [11]), (6, [1, 10], [4, 11])])
+def test_a_silence_is_a_pause_only_if_a_sheet_was_filled_in_without_the_drug(eicu, propofol, starts, stops):
+    eicu.stay(1)
+    eicu.rates(1, NOREPINEPHRINE, {1: 5, 2: 5, 10: 5, 11: 0})
+    eicu.rates(1, "Propofol (ml/hr)", {propofol: 10})
+    eicu.stay(2, dx="Overdose", icu=200, home=200)  # shows that this hospital charts hourly
+    eicu.rates(2, NOREPINEPHRINE, dict.fromkeys(range(200), 5))
+    found = eicu.extract()
+    assert (found.times(1, "norepinephrine"), found.times(1, "norepinephrine stop")) == (starts, stops)
+
+
+def test_a_listed_vasopressor_never_passes_as_none(eicu):
+    for stay in (1, 2, 4, 5, 6, 7):
+        eicu.stay(stay)
+    eicu.listed(1, LISTED, [3, 8])  # never gets a rate, so is lost to view 16 hours after its last mention
+    eicu.listed(2, LISTED, [3, 30])  # gets one later; the list is out of date by hour 30
+    eicu.rates(2, NOREPINEPHRINE, {7: 5, 8: 0})
+    eicu.stay(3, icu=9, icu_status="Expired", home=9, status="Expired")
+    eicu.listed(3, LISTED, [3])
+    eicu.listed(4, VASOPRESSORS, [5])  # which one is unknown
+    eicu.listed(5, VASOPRESSORS, [5])
+    eicu.rates(5, NOREPINEPHRINE, {4: 5, 6: 0})
+    eicu.intake(6, "Levophed", {1: 0, 2: 30})
+    eicu.listed(7, "pulmonary|medications|bronchodilator|racemic epinephrine", [1])
+    eicu.stay(8)
+    eicu.listed(8, VASOPRESSORS, [-1])
+    found = eicu.extract()
+    records = {stay: rows[["time", "event"]].values.tolist() for stay, rows in found.events.groupby("subject")}
+    start, stop, home = "norepinephrine", "norepinephrine stop", [100, "discharge"]
+    assert [records.get(stay) for stay in range(1, 8)] == [
+        [[3, start]],
+        [[3, start], [8, stop], home],
+        [[3, start], [9, "death"]],
+        None,
+        [[4, start], [6, stop], home],
+        [[2, start]],
+        [home],
+    ]
+    assert found.subjects.set_index("subject").end.to_dict() == {
+        1: 24,
+        2: 100,
+        3: 9,
+        4: 5,
+        5: 100,
+        6: 18,
+        7: 100,
+        99: 100,
+    }
+    assert found.step("lacks: censored").adjusted == 3
 
 
 def test_a_death_on_a_running_drug_has_no_stop_before_it(eicu):

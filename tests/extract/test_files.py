@@ -1,16 +1,22 @@
 """Reading tables, refusing bad ones, and writing the study."""
 
 import gzip
+import itertools
+import signal
 import subprocess
 import sys
+import threading
 import tomllib
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.extract.files import STAGING, write_files
 from ppl_cf.extract.run import extract
 from ppl_cf.extract.settings import Settings
+from ppl_cf.extract.tables import Tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out .* not declared:ppl_cf.errors.DataWarning")
 
@@ -53,6 +59,47 @@ def test_a_table_that_was_cut_short_is_refused(eicu):
         extract("eicu", eicu.folder, eicu.out)
 
 
+@pytest.mark.parametrize("trouble", [KeyboardInterrupt, PermissionError])
+def test_an_earlier_extraction_outlives_trouble_at_any_step_of_writing(eicu, monkeypatch, trouble):
+    def contents():
+        return {path.name: path.read_bytes() for path in eicu.out.iterdir()}
+
+    def failing(function, on_call):
+        calls = itertools.count(1)
+
+        def call(*arguments, **keywords):
+            if next(calls) == on_call:
+                raise trouble
+            return function(*arguments, **keywords)
+
+        return call
+
+    eicu.extract()
+    earlier = contents()
+    tables = {name: pd.DataFrame({"subject": [1]}) for name in ("events", "gaps", "added")}
+    steps = [(pd.DataFrame, "to_csv", 2), *((Path, "replace", call) for call in range(1, 8))]
+    for owner, method, call in steps:
+        with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, InputError)):
+            patch.setattr(owner, method, failing(getattr(owner, method), call))
+            write_files(tables, "seed = 1", eicu.out)
+        assert contents() == earlier
+
+
+def test_what_a_killed_extraction_left_is_cleared(eicu):
+    (eicu.out / STAGING / "new").mkdir(parents=True)
+    (eicu.out / STAGING / "new" / "stays.csv").write_text("subject")
+    eicu.extract()
+    assert sorted(path.stem for path in eicu.out.iterdir()) == ["events", "exclusions", "gaps", "study", "subjects"]
+
+
+def test_ctrl_c_during_a_query_is_ctrl_c(eicu):
+    eicu.write()
+    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        Tables(eicu.folder, 1).query("patient", "age", "SELECT sum(hash(n)) FROM range(20000000000) AS counter(n)")
+
+
 def test_impossible_requests_say_why(eicu):
     with pytest.raises(InputError, match="Did you mean 'mimic4'"):
         extract("mimic-4", eicu.folder, eicu.out)
@@ -84,12 +131,13 @@ def test_settings_load_without_the_heavy_libraries():
 
 def test_the_study_models_the_commonest_treatments_that_fit(eicu):
     for stay in (1, 2, 3):
-        eicu.stay(stay)
+        eicu.stay(stay, age=60 + stay)
         eicu.pressures(stay, {1: 80, 2: 50})
         for drug in ("Norepinephrine", "Vasopressin")[: 1 + (stay > 1)]:
             eicu.rates(stay, drug, {2: 5})
     found = eicu.extract(min_subjects=2)
     assert found.study["data"]["infusions"] == ["norepinephrine", "vasopressin"]
+    assert found.study["data"]["covariates"] == ["age"]
     assert found.study["rule"] == [
         {"when": "low_pressure", "give": ["norepinephrine", "vasopressin", "nothing"], "delay": [0.1, 2.0]}
     ]
