@@ -7,7 +7,8 @@ import io
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +20,12 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
 from ppl_cf.errors import InputError
-from ppl_cf.limits import require_within
+from ppl_cf.limits import LIMITS, require_within
 
 DELIMITERS = ",;\t|"
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".lz4": "lz4", ".zst": "zstd"}
 HEADER_SEARCH_ROWS = 50
+BLOCK = 1 << 20  # characters read at a time
 TOO_MANY_ROWS = "Keep only the subjects and events that the study needs."
 
 
@@ -72,9 +75,14 @@ def _load_parquet(path: Path) -> Loaded:
     if not shards:
         raise InputError(f"{path} is a folder with no Parquet files. Give the path of the table itself.")
     require_within("events", sum(parquet.read_metadata(shard).num_rows for shard in shards), TOO_MANY_ROWS)
-    frame = pd.concat(map(pd.read_parquet, shards))
+    frame = pd.concat(map(_read_shard, shards))
     frame = frame.reset_index(drop=not any(frame.index.names))
     return Loaded(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), typed=True)
+
+
+def _read_shard(path: Path) -> pd.DataFrame:
+    with path.open("rb") as file:  # by Python, as in _open_text
+        return pd.read_parquet(file)
 
 
 def _find_header(rows: Iterable[list[str]], wanted: Collection[str]) -> Header:
@@ -108,9 +116,27 @@ def _load_workbook(path: Path, wanted: Collection[str]) -> Loaded:
     return Loaded(_name_columns(body.set_axis(body.index + 1), header.cells), typed=False)
 
 
+@contextmanager
+def _open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """Python opens the file, and not Arrow, so that a stored sweep sees that it was read."""
+    with path.open("rb") as file:
+        stream = pa.input_stream(file, COMPRESSIONS.get(path.suffix.lower()))
+        yield io.TextIOWrapper(stream, encoding=encoding, newline=None)
+
+
+def _require_few_rows(path: Path, encoding: str, above_body: int) -> None:
+    """Count the lines in a pass that keeps none of them, and that stops at the limit."""
+    if path.suffix.lower() not in COMPRESSIONS and path.stat().st_size <= LIMITS["events"]:
+        return  # a row takes at least a byte
+    rows = -above_body
+    with _open_text(path, encoding) as text:
+        while block := text.read(BLOCK):
+            rows += block.count("\n")
+            require_within("events", rows + (not block.endswith("\n")), f"{path} was read no further. {TOO_MANY_ROWS}")
+
+
 def _load_delimited(path: Path, wanted: Collection[str], encoding: str) -> Loaded:
-    compression = "gzip" if path.suffix.lower() == ".gz" else "detect"
-    with io.TextIOWrapper(pa.input_stream(path, compression), encoding=encoding, newline=None) as text:
+    with _open_text(path, encoding) as text:
         head = [line.removeprefix("\ufeff") for line in islice(text, HEADER_SEARCH_ROWS)]
         if any("\0" in line for line in head):
             raise UnicodeError
@@ -119,8 +145,10 @@ def _load_delimited(path: Path, wanted: Collection[str], encoding: str) -> Loade
         header = headers[delimiter]
         if not header.cells:
             raise InputError(f"{path} has no row of column names. Add one above the data.")
-        body = ("".join(head[header.position + 1 :]) + text.read()).encode()
-    require_within("events", body.count(b"\n"), TOO_MANY_ROWS)
+        _require_few_rows(path, encoding, header.position + 1)
+        body = bytearray("".join(head[header.position + 1 :]).encode())
+        while block := text.read(BLOCK):
+            body += block.encode()
     frame = _parse_body(path, body or b"\n", delimiter, len(header.cells), first_row=header.position + 2)
     return Loaded(_name_columns(frame, header.cells), typed=False, delimiter=delimiter)
 
@@ -129,7 +157,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
-def _parse_body(path: Path, body: bytes, delimiter: str, width: int, first_row: int) -> pd.DataFrame:
+def _parse_body(path: Path, body: bytes | bytearray, delimiter: str, width: int, first_row: int) -> pd.DataFrame:
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:

@@ -2,11 +2,13 @@
 
 import datetime
 import gzip
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from ppl_cf import limits
 from ppl_cf.data.events import read_events
 from ppl_cf.errors import InputError
 from tests.data.tables import assert_same_records, long
@@ -60,6 +62,29 @@ def test_other_formats_give_the_clean_result(write, tmp_path):
         with pytest.raises(InputError, match="encoding="):
             read_events(write(CLEAN, encoding=encoding), **SETTINGS)
         assert_same_records(read_events(write(CLEAN, encoding=encoding), encoding=encoding, **SETTINGS), clean)
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.csv.gz"])
+def test_a_table_past_the_limit_is_refused_before_it_is_held(monkeypatch, tmp_path, name):
+    monkeypatch.setitem(limits.LIMITS, "events", 2_000_000)
+    text = b"subject,time,event\n" + b"1001,12.5,crisis\n" * 2_500_000
+    (tmp_path / name).write_bytes(gzip.compress(text, 1) if name.endswith("gz") else text)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="past the limit of 2,000,000"):
+            read_events(tmp_path / name, **SETTINGS)
+        assert tracemalloc.get_traced_memory()[1] < len(text) / 4
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("text", [CLEAN, CLEAN.strip(), SAVED["old mac"], SAVED["titles"]])
+def test_the_limit_counts_rows_exactly(monkeypatch, write, text):
+    monkeypatch.setitem(limits.LIMITS, "events", 3)
+    assert len(read_events(write(text), **SETTINGS).time) == 3
+    monkeypatch.setitem(limits.LIMITS, "events", 2)
+    with pytest.raises(InputError, match="3 events is past the limit"):
+        read_events(write(text), **SETTINGS)
 
 
 def test_two_sheets_that_fit_are_not_chosen_between(tmp_path):
