@@ -18,8 +18,9 @@ from ppl_cf.study.folder import digest_of
 
 PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED = (os.path.dirname(os.__file__), *site.getsitepackages(), site.getusersitepackages(), str(PACKAGE))
-SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share")
+SYSTEM = ("/proc", "/sys", "/etc", "/usr/share")
 LISTING = os.sep + "*"  # after a folder's path, stands for the names in it
+LISTING_EVENTS = ("os.scandir", "os.listdir")
 
 
 def is_under(path: str | Path, folders: tuple[str | Path, ...]) -> bool:
@@ -31,7 +32,7 @@ def content_of(path: str) -> str | None:
     """The digest of a file or of a folder's Parquet shards, or a listing. None where the text is no such path."""
     try:
         if path.endswith(LISTING):
-            return " ".join(sorted(entry.name for entry in os.scandir(path.removesuffix("*")) if entry.is_file()))
+            return " ".join(sorted(set(os.listdir(path.removesuffix("*"))) - {"__pycache__"}))
         if os.path.isfile(path):
             return digest_of(Path(path))
         if os.path.isdir(path) and Path(path).name.strip("."):
@@ -42,10 +43,22 @@ def content_of(path: str) -> str | None:
     return None
 
 
+def state_of_folder(path: str, without: Path | None) -> list[tuple[str, int, int]]:
+    """The name, size and time of change of each file under a folder. Empty where the text is no folder's path."""
+    folder = os.path.expanduser(path)
+    if not os.path.isdir(folder):
+        return []
+    files = [
+        file for file in Path(folder).rglob("*") if file.is_file() and not (without and is_under(file, (without,)))
+    ]
+    return sorted((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+
+
 @dataclass
 class FilesUsed:
     read: dict[str, str | None] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
+    working_folder: str | None = None  # set once a relative path is read, which elsewhere names another file
 
 
 class _Watcher:
@@ -57,17 +70,22 @@ class _Watcher:
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self.active or event not in ("open", "os.scandir") or getattr(self._thread, "busy", False):
+        if not self.active or event not in ("open", *LISTING_EVENTS) or getattr(self._thread, "busy", False):
             return
-        if not isinstance(arguments[0], str | bytes | os.PathLike):
+        path = os.curdir if arguments[0] is None else arguments[0]
+        if not isinstance(path, str | bytes | os.PathLike):
+            return
+        # Every import lists the script's own folder, where results come and go.
+        if event == "os.listdir" and "importlib" in sys._getframe(1).f_globals.get("__name__", ""):
             return
         self._thread.busy = True
         try:
-            self._note(os.path.abspath(os.fsdecode(arguments[0])), arguments[2] if event == "open" else None)
+            self._note(os.fsdecode(path), arguments[2] if event == "open" else None)
         finally:
             self._thread.busy = False
 
-    def _note(self, path: str, flags: int | None) -> None:
+    def _note(self, given: str, flags: int | None) -> None:
+        path = os.path.abspath(given)
         if is_under(path, (*INSTALLED, *SYSTEM, os.environ.get("JAX_COMPILATION_CACHE_DIR") or PACKAGE)):
             return
         file = Path(path)
@@ -81,6 +99,8 @@ class _Watcher:
                 used.read[source] = content_of(source)
             elif path not in used.written:
                 used.read[path] = content_of(path)
+            if not os.path.isabs(given) and path not in used.written:
+                used.working_folder = os.getcwd()
 
 
 _watcher = cache(_Watcher)

@@ -16,12 +16,12 @@ import pandas as pd
 
 from ppl_cf.errors import FitWarning, InputError, require_count
 from ppl_cf.progress import progress_bar
-from ppl_cf.study.files_used import content_of, noting_files
+from ppl_cf.study.files_used import content_of, noting_files, state_of_folder
 from ppl_cf.study.fingerprint import UNPICKLABLE, fingerprint
 from ppl_cf.study.workers import as_they_finish, is_cluster
 
 Setting = dict[str, Any]
-Record = dict[str, Any]  # rows, error, warning, and the files that were read and written
+Record = dict[str, Any]  # rows, error, warning, the files that were read and written, and from which folder
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]
 
 
@@ -42,19 +42,21 @@ def sweep(
         workers: How many local processes, 1 for this one; or a Dask `Client`.
         store: A folder. A stored result is used again only while the function, the values and helpers that it
             uses, the files that it names or opens, and this library are all unchanged. Failures are tried again.
-        depends_on: Further values or paths that the results depend on, such as the version of a database.
+        depends_on: Further values, files or folders that the results depend on, such as the version of a database.
     """
     settings = settings_of(grid)
     if not callable(function):
         raise InputError(f"A sweep needs a function, not {function!r}.")
     if not is_cluster(workers):
         require_count(workers, "workers")
+    shelf = _Store(store)
     try:
-        identity = fingerprint((function, depends_on))
+        folders = [state_of_folder(text, shelf.folder) for text in sorted(fingerprint(depends_on).texts)]
+        identity = fingerprint((function, depends_on, fingerprint(folders).digest))
         prints = [fingerprint((identity.digest, sorted(setting.items()))) for setting in settings]
     except UNPICKLABLE as error:
         raise InputError(f"The function or grid holds what cannot be pickled ({error}). Make that inside it.") from None
-    shelf, keys = _Store(store), [one.digest for one in prints]
+    keys = [one.digest for one in prints]
     records = {key: record for key, texts in prints if (record := shelf.get(key, texts | identity.texts))}
     tasks: dict[str, Callable[[], Any]] = {
         key: partial(_attempt, function, setting, identity.digest)
@@ -108,7 +110,8 @@ class _Store:
         """The stored record, if no file that it read, or that one of `texts` names, has changed."""
         if self.folder is None:
             return None
-        named = {os.path.abspath(text): digest for text in texts if (digest := self._content_of(text))}
+        paths = map(os.path.expanduser, texts)
+        named = {os.path.abspath(path): digest for path in paths if (digest := self._content_of(path))}
         self._named[key] = named
         try:
             record = json.loads((self.folder / f"{key}.json").read_text(encoding="utf-8"))
@@ -116,7 +119,8 @@ class _Store:
             return None
         unchanged = all(self._content_of(path) == digest for path, digest in record["read"].items())
         known = named.keys() <= {*record["read"], *record["written"]}
-        return record if unchanged and known and not record["error"] else None
+        same_place = record["working_folder"] in (None, os.getcwd())
+        return record if unchanged and known and same_place and not record["error"] else None
 
     def put(self, key: str, record: Record) -> None:
         if self.folder:
@@ -133,12 +137,13 @@ def _attempt(function: Callable[..., Any], setting: Setting, identity: str) -> R
         except Exception as error:
             record = _failure(error)
     said = dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, UserWarning))
-    return record | {"warning": " ".join(said), "read": dict(files.read), "written": sorted(files.written)}
+    used = {"read": dict(files.read), "written": sorted(files.written), "working_folder": files.working_folder}
+    return record | {"warning": " ".join(said)} | used
 
 
 def _failure(error: BaseException) -> Record:
     reason = " ".join(f"{type(error).__name__}: {error}".split())
-    return {"rows": [{}], "error": reason, "warning": "", "read": {}, "written": []}
+    return {"rows": [{}], "error": reason, "warning": "", "read": {}, "written": [], "working_folder": None}
 
 
 def _rows_of(result: Any, setting: Setting) -> list[dict[str, Any]]:

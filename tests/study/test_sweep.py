@@ -146,6 +146,67 @@ def test_a_changed_file_is_seen_whether_it_is_opened_or_only_named(tmp_path, mon
     assert seen == [(5, 0), (5, 1), (6, 0)]
 
 
+def crises(count):
+    return pd.DataFrame({"subject": 1, "time": np.arange(1, count + 1), "event": "crisis"})
+
+
+def counts_as_tables_grow(source, save, **keywords):
+    """A sweep's value, and whether it was reused, after saving 2 crises, then nothing, then 3."""
+    seen = []
+    for count in (2, None, 3):
+        if count:
+            save(count)
+        table = cf.sweep(defined(f"import ppl_cf as cf, os\ndef f(x): return {source}"), {"x": [1]}, 1, **keywords)
+        seen.append((table["value"][0], table.attrs["reused"]))
+    return seen
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "parquet", "xlsx"])
+def test_a_table_that_the_reader_opens_by_a_computed_path_is_seen(tmp_path, suffix):
+    writer = {"parquet": "to_parquet", "xlsx": "to_excel"}.get(suffix, "to_csv")
+    source = f"len(cf.read_events(f'{tmp_path}/site{{x}}.{suffix}', outcomes='crisis', end=9).time)"
+
+    def save(count):
+        getattr(crises(count), writer)(tmp_path / f"site1.{suffix}")
+
+    assert counts_as_tables_grow(source, save, store=tmp_path / "runs") == [(2, 0), (2, 1), (3, 0)]
+
+
+@pytest.mark.parametrize(
+    "source", ["len(cf.read_events(f'site{x}', outcomes='crisis', end=9).time)", "len(os.listdir(f'site{x}'))"]
+)
+def test_a_new_folder_of_shards_is_seen(tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+
+    def save(count):
+        for part in range(count):
+            Path(f"site1/{part}").mkdir(parents=True, exist_ok=True)
+            crises(1).to_parquet(f"site1/{part}/rows.parquet")
+
+    assert counts_as_tables_grow(source, save, store="runs") == [(2, 0), (2, 1), (3, 0)]
+
+
+def test_a_relative_path_is_another_file_in_another_folder(tmp_path, monkeypatch):
+    def save(count):
+        (tmp_path / str(count)).mkdir()
+        monkeypatch.chdir(tmp_path / str(count))
+        crises(count).to_csv("site1.csv")
+
+    source = "len(pd.read_csv(f'site{x}.csv'))"
+    assert counts_as_tables_grow(source, save, store=tmp_path / "runs") == [(2, 0), (2, 1), (3, 0)]
+
+
+def test_depends_on_covers_every_file_in_a_folder_but_the_store(tmp_path):
+    source = f"__import__('pyarrow.csv').csv.read_csv(f'{tmp_path}/site{{x}}.csv').num_rows"
+    seen = counts_as_tables_grow(
+        source,
+        lambda count: crises(count).to_csv(tmp_path / "site1.csv"),
+        store=tmp_path / "runs",
+        depends_on=[tmp_path],
+    )
+    assert seen == [(2, 0), (2, 1), (3, 0)]
+
+
 def test_a_setting_that_kills_its_worker_takes_no_other_with_it():
     function = defined("import os\ndef f(x): return os._exit(1) if x == 1 else x")
     with pytest.warns(cf.FitWarning, match="1 of 3"):
