@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -11,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppl_cf.data.tables import Table
+from ppl_cf.errors import InputError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "\\n", ".", "-")
 GROUP_SPACE = " '\u2019\xa0\u202f"
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 NUMBER_IN_ANY_STYLE = f"[-+\u2212]?(?:[.,]?[0-9][0-9.,{GROUP_SPACE}]*(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+YES, NO = ("1", "true", "yes"), ("0", "false", "no")
 
 
 class Labels(NamedTuple):
@@ -24,6 +27,14 @@ class Labels(NamedTuple):
 
     codes: np.ndarray
     values: pd.Index
+
+    @property
+    def cells(self) -> np.ndarray:
+        return self.values.to_numpy()[self.codes]
+
+    def among(self, words: Collection[str]) -> np.ndarray:
+        """Which rows hold one of these lower-case words."""
+        return self.values.str.lower().isin(words)[self.codes]
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -35,6 +46,28 @@ def is_missing(text: pd.Series) -> np.ndarray:
     short = np.array(text.str.len() <= max(map(len, MISSING)))
     short[short] = text[short].str.lower().isin(MISSING)
     return short
+
+
+def holds_lists(column: pd.Series) -> bool:
+    return column.dtype.kind == "O" and any(isinstance(cell, list | tuple | np.ndarray) for cell in column.head(100))
+
+
+def read_words(column: pd.Series) -> Labels:
+    """Any column as trimmed text, with a missing cell as "" and 1.0 as "1". Nothing is refused."""
+    plain = column.dtype.kind in "biuf"
+    codes, distinct = pd.factorize(column if plain else column.astype("str"), use_na_sentinel=False)
+    text = as_text(pd.Series(distinct))
+    merged, values = pd.factorize(text.mask(is_missing(text), "").str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True))
+    return Labels(merged[codes], values)
+
+
+def as_flags(table: Table, column: pd.Series) -> np.ndarray | None:
+    """A column of 0 and 1, or of true and false, as booleans; None if it holds anything else."""
+    words = read_words(column)
+    if not words.among((*YES, *NO, "")).all():
+        return None
+    table.refuse(words.among([""]), column, "A blank would pass as 0. Fill it in.")
+    return words.among(YES)
 
 
 def read_numbers(table: Table, column: pd.Series) -> np.ndarray:
@@ -99,8 +132,13 @@ def _decimal_mark(table: Table, text: pd.Series) -> str:
 
 def read_labels(table: Table, column: pd.Series) -> Labels:
     """Integers where the column holds whole numbers, else trimmed text. No cell may be blank."""
-    codes, distinct = pd.factorize(column)
-    values = pd.Index(distinct.tolist()) if distinct.dtype in (object, "category") else distinct
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, pa.ArrowNotImplementedError):
+        raise InputError(
+            f"{table.source}: {column.name} has cells that hold several values. Give each a row."
+        ) from None
+    values = pd.Index(distinct.tolist(), tupleize_cols=False) if distinct.dtype in (object, "category") else distinct
     mend = "Fill it in, or remove the row."
     table.refuse(codes < 0, column, f"{mend} If pandas took a name such as NA for missing, pass the file's path.")
     if pd.api.types.is_integer_dtype(values) and (len(values) == 0 or values.max() < 2**63):

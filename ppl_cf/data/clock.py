@@ -178,6 +178,10 @@ class Clock:
     zoned: bool = False
     converted: bool = False  # whether any date-time or duration has been turned into a number
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.stated_unit, str | None):
+            raise InputError("unit= is a word, such as 'hours' or 'days'.")
+
     @classmethod
     def starting_at(cls, starts: pd.Series, unit: str | None) -> Clock:
         return cls(unit, instants(starts), starts.dt.tz is not None, converted=True)

@@ -3,34 +3,90 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ppl_cf.data.cells import NUMBER_IN_ANY_STYLE, TRUTH, as_text, is_missing, read_numbers
 from ppl_cf.data.files import fold
+from ppl_cf.data.names import Names, as_names
+from ppl_cf.data.records import EventData
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError
 
 MOST_LEVELS = 30
-LEAVE_OUT = "or leave the column out by listing the others in covariates=[...]."
+LEAST_TO_TELL = 10  # subjects; with fewer, a column could match an outcome by chance
+LEAVE_OUT = "or leave the column out of covariates=[...]."
 
 
-def read_covariates(table: Table, chosen: Sequence[str] | None, group: str | None) -> dict[str, np.ndarray]:
-    """Each covariate by name, in the table's row order. With none chosen, every spare column is one."""
-    if chosen is None:
-        chosen = [
-            name for name in table.others(["subject", "start", "end"]) if group is None or fold(name) != fold(group)
-        ]
-        _require_plausible(table, chosen)
-        table.reader.note(len(chosen), f"Further columns taken as baseline covariates: {listing(chosen, 20)}.")
-    elif group is not None and fold(group) in map(fold, chosen):
-        raise InputError(f"{group!r} is the group, so it cannot be a covariate too. Remove it from covariates=.")
+def is_all(covariates: Names | None) -> bool:
+    """A column that is itself called "all" is named in a list."""
+    return isinstance(covariates, str) and covariates == "all"
+
+
+def choose_covariates(
+    table: Table, covariates: Names | None, parts: Collection[str], taken: Collection[Hashable], group: str | None
+) -> Sequence[str]:
+    """The columns to use. Those that play `parts`, or are `taken` as events or arms, or are the group, cannot be."""
+    roles = {fold(label): "holds a treatment or an event" for label in taken}
+    if group is not None:
+        roles[fold(group)] = "is the group"
+    spare = [label for label in table.others(parts) if fold(label) not in roles]
+    if covariates is None and spare:
+        raise InputError(
+            f"{table.source} has the further columns {listing(spare, 50)}. Say which are covariates: "
+            "covariates=[...] names them, covariates='all' takes them all, and covariates=[] none. Use only what is "
+            "known at the start: a column that tells the outcome, such as who died, hides a treatment's effect."
+        )
+    if is_all(covariates):
+        _require_plausible(table, spare)
+        return spare
+    for name in as_names(covariates):
+        if fold(name) in roles:
+            raise InputError(
+                f"{name!r} {roles[fold(name)]}, so it cannot be a covariate too. Remove it from covariates=."
+            )
+    return as_names(covariates)
+
+
+def read_covariates(table: Table, chosen: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each covariate by name, in the table's row order."""
     covariates: dict[str, np.ndarray] = {}
     for name in chosen:
         covariates |= _encode(table, table.own_column(name, "covariates"))
     return covariates
+
+
+def require_no_hindsight(data: EventData, source: str) -> None:
+    """Refuse a covariate, taken unnamed, that says who had an event or when a terminal event came."""
+    had = data.counts() > 0
+    ended = had[:, data.is_any(data.terminal)].sum(axis=1) > 0
+    events = {repr(name): had[:, data.types.index(name)] for name in data.outcomes + data.terminal}
+    for name, values in zip(data.covariate_names, data.covariates.T, strict=True):
+        told = [
+            f"who had {event}"
+            for event, who in (events | {"a terminal event": ended}).items()
+            if _separates(values, who)
+        ]
+        if any(_repeats(values[ended], time[ended]) for time in (data.end, data.end - data.start)):
+            told.append("when each record ended")
+        if told:
+            raise InputError(
+                f"{source}: {name!r} says {told[0]}, so as a covariate it would hide a treatment's effect. "
+                "List the columns that are known at the start in covariates=[...]."
+            )
+
+
+def _separates(values: np.ndarray, who: np.ndarray) -> bool:
+    """Whether a threshold on the values separates these subjects from the rest without a miss."""
+    these, rest = values[who], values[~who]
+    return min(len(these), len(rest)) >= LEAST_TO_TELL and (these.min() > rest.max() or these.max() < rest.min())
+
+
+def _repeats(values: np.ndarray, time: np.ndarray) -> bool:
+    """Whether the values are these times, but for their unit and rounding."""
+    return len(np.unique(time)) >= LEAST_TO_TELL and np.ptp(values) > 0 and abs(np.corrcoef(values, time)[0, 1]) > 0.99
 
 
 def _require_plausible(table: Table, names: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ppl_cf.data.cells import NUMBER_IN_ANY_STYLE, as_text
 from ppl_cf.data.files import fold
-from ppl_cf.data.layouts import is_start_stop
+from ppl_cf.data.start_stop import is_start_stop
 from ppl_cf.data.tables import Reader, Table
 
 MOST_NAMES_SHOWN = 40
@@ -30,8 +30,9 @@ terminal = []    # what ends a record, such as death or discharge
 
 WINDOWS = """
 # Say how long each subject was watched, in one of two ways. A table also brings in subjects who had no events.
-# subjects = "subjects.csv"  # columns subject, end, optionally start; further columns are covariates
+# subjects = "subjects.csv"  # columns subject, end, optionally start, and perhaps covariates and a trial's arm
 # end = 72.0
+covariates = []  # which columns of the subjects table to adjust for: only what is known at the start
 """
 
 DATES = """\
@@ -108,10 +109,13 @@ def _start_stop_lines(table: Table) -> list[str]:
     lines = [
         "# These are start-stop rows. For a status of 0 and 1, name one outcome, in your own words.",
         '# For other codes, say what each means: rename = { 1 = "relapse", 2 = "death" }',
+        "# An event that has a column of 0 and 1 to itself, such as death, takes that column's name.",
         "# A treatment is a column of 0 and 1, or the treated arm's name in a column of arms.",
-        "# covariates = []  # columns that are fixed at the start",
+        "covariates = []  # which columns to adjust for: only what is known at the start",
     ]
-    return [*lines, *(_count_lines(table, table.find("status")) if table.has("status") else []), ROLES]
+    for label in dict.fromkeys(table.find(ours) for ours in ("status", "event") if table.has(ours)):
+        lines += _count_lines(table, label)
+    return [*lines, ROLES]
 
 
 def _count_lines(table: Table, label: object) -> list[str]:

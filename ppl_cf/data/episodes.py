@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.clock import read_times, slack
-from ppl_cf.data.follow_up import require_length, snap
-from ppl_cf.data.measurements import Readings, average_repeats, read_values
+from ppl_cf.data.follow_up import require_length
+from ppl_cf.data.measurements import Readings, average_repeats, read_values, until_end
 from ppl_cf.data.spells import Rows, run_starts
-from ppl_cf.data.subjects import Roster
+from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.tables import Reader, Source
 from ppl_cf.errors import InputError
 
@@ -54,13 +54,15 @@ def episodes(
             Without it, the first and last gaps are endless.
         columns, decimal, encoding: As in `read_events`.
     """
+    if not isinstance(name, str):
+        raise InputError("name= is what to call the onsets, as in name='low pressure'.")
     low, high = _normal_range(below, above)
     require_length(valid_for, "valid_for")
     require_length(clear_for, "clear_for", zero_allowed=True)
-    reader = Reader(columns or {}, encoding, decimal)
-    reader.require_keys(["subject", "time", "value", "start", "end"])
+    reader = Reader({} if columns is None else columns, encoding, decimal)
+    reader.require_keys(["subject", "time", "value", "event", "start", "end"])
     table = reader.open(measurements, "measurements", ["subject", "time", "value"])
-    listed = None if subjects is None else reader.open(subjects, "subjects", ["subject", "start", "end"])
+    listed = None if subjects is None else reader.open(subjects, "subjects", SUBJECT_PARTS)
     reader.require_mapped_columns()
     roster = Roster.seen_in(table) if listed is None else Roster.listed_in(listed)
     clock, start, end = roster.windows(None, None, None)
@@ -73,11 +75,8 @@ def episodes(
     if clock.converted or times.dtype.kind != "f":
         raise InputError("episodes needs numeric times. Turn date-times into hours since each subject's start first.")
     time = clock.read(times, subject, table.source)
-    if roster.table.has("end"):
-        time = snap(time, start, end, subject)
-    late = time > end[subject]
-    reader.warn(late.sum(), "Left out {} measurements after their subject's end.")
-    subject, time, value = average_repeats(Readings(subject[~late], time[~late], value[~late]), reader)
+    time, kept = until_end(subject, time, start, end, reader, "measurements")
+    subject, time, value = average_repeats(Readings(subject[kept], time[kept], value[kept]), reader)
 
     abnormal = (value < low) | (value > high)
     since, until = _risk_after_each(subject, time, abnormal, valid_for, clear_for)

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ppl_cf.data import layouts
-from ppl_cf.data.cells import read_labels
+from ppl_cf.data.cells import holds_lists, read_labels
 from ppl_cf.data.clock import Clock, Moment, slack
-from ppl_cf.data.covariates import read_covariates
-from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_length, snap
-from ppl_cf.data.names import Declared, Names, as_names, tally, undeclared
+from ppl_cf.data.covariates import choose_covariates, is_all, read_covariates, require_no_hindsight
+from ppl_cf.data.doses import dose_at_start, find_arm, heed_amounts
+from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_clock_from_zero, require_length, snap
+from ppl_cf.data.names import Declared, Names, as_names, count_labels, tally
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows, alternate_infusions, inside_gaps, merge_gaps, run_starts
-from ppl_cf.data.subjects import Roster
+from ppl_cf.data.start_stop import from_start_stop, is_start_stop
+from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.tables import Reader, Source, Table, listing
 from ppl_cf.errors import InputError
 
@@ -49,15 +51,15 @@ def read_events(
 
     Args:
         table_or_path: A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event.
-            Start-stop rows, MEDS and tick's lists of arrays are recognised too.
+            Start-stop rows, MEDS, a row for each sequence, and tick's lists of arrays are recognised too.
         treatments, outcomes, terminal: The events in each role. A terminal event ends its subject's record.
         horizon: The length of follow-up from each start, at which records are censored. Terminal events need one.
-        subjects: A table with the columns subject, end, optionally start, and covariates.
+        subjects: A table with the columns subject, end, optionally start, covariates, and a trial's arm.
         end, start: One end, or start, for all. Numeric times start at 0 by default.
         infusions: The treatments that run until a stop: the event "<name> stop", the event that a dict gives for the
             name, or the time in a `stop` column.
         gaps: A table with the columns subject, event, start and stop: spells (start, stop] when a type went unrecorded.
-        covariates: Which columns of `subjects` are covariates. By default, all the further ones.
+        covariates: Which further columns of `subjects` are covariates: their names, "all", or [] for none.
         group: A column of `subjects` that ties subjects together, such as the patient behind several stays.
         columns: Our column names mapped to yours, as in {"subject": "id", "time": "day"}.
         rename: Event names or codes in the table mapped to declared names. Several may map to one.
@@ -66,39 +68,51 @@ def read_events(
         timezone: Where date-times without an offset were recorded, so that clock changes are allowed for.
         dayfirst, date_format, decimal, encoding: Settle what a file leaves open. An error says when one is needed.
     """
-    reader = Reader(columns or {}, encoding, decimal, dayfirst, date_format, timezone)
+    reader = Reader({} if columns is None else columns, encoding, decimal, dayfirst, date_format, timezone)
     reader.require_keys(layouts.OUR_COLUMNS)
     declared = Declared.check(outcomes, terminal, treatments, infusions, rename)
     _require_horizon(horizon, declared)
-    chosen = None if covariates is None else as_names(covariates)
 
-    subject_table = None if subjects is None else reader.open(subjects, "subjects", ["subject", "start", "end"])
+    subject_table = None if subjects is None else reader.open(subjects, "subjects", SUBJECT_PARTS)
     gap_tables = [] if gaps is None else [reader.open(gaps, "gaps", ["subject", "event", "start", "stop"])]
     if isinstance(table_or_path, list | tuple | np.ndarray):
         table, implied, _ = layouts.from_arrays(table_or_path, as_names(nodes), declared, end, reader)
-        if subject_table is None:
-            subject_table, end = implied, None if np.ndim(end) else end  # type: ignore[arg-type]
+        if subject_table is None and implied is not None:
+            subject_table, end = implied, None if implied.has("end") else end
     else:
         table = reader.open(table_or_path, "events", ["subject", "time", "event", "stop", "status"])  # type: ignore[arg-type]
     reader.require_mapped_columns()
-    if not declared.outcomes + declared.terminal:
+    if not declared.endings:
         raise InputError(f"Name at least one event in outcomes= or terminal=.{_other_events(table, declared)}")
-    if layouts.is_start_stop(table):
+    if table.has("time") and holds_lists(table.column("time")):
+        table, implied, _ = layouts.from_sequences(table)
+        subject_table = implied if subject_table is None else subject_table
+    if is_start_stop(table, declared):
         if subjects is not None:
             raise InputError(f"{table.source} has start-stop rows, which give each subject's window. Remove subjects=.")
-        table, subject_table, holes = layouts.from_start_stop(table, declared, [*(chosen or ()), *as_names(group)])
+        table, subject_table, holes = from_start_stop(table, declared, covariates, group)
         gap_tables += [holes] if holes else []
     else:
         table = layouts.complete_long_table(table, declared, subject_table)
 
     roster = Roster.seen_in(table) if subject_table is None else Roster.listed_in(subject_table)
     _require_end(roster, end)
-    if subject_table is None and chosen:
+    if subject_table is None and not is_all(covariates) and as_names(covariates):
         raise InputError("covariates= names columns of the subjects table. Give one with subjects=.")
-    baseline = read_covariates(roster.table, chosen, group)
     clock, starts, ends = roster.windows(start, end, unit)  # type: ignore[arg-type]
     rows, stop = _read_rows(table, declared, roster, clock)
-    rows, ends = _follow(rows, stop, starts, ends, horizon, declared, roster, table.source)
+    if start is None and not roster.table.has("start"):
+        require_clock_from_zero(rows.time, ends, table.source)
+    arms, arm_columns = _read_arms(table, rows, starts, declared, roster)
+    if len(arms.time):
+        rows, stop = rows.joined(arms), None if stop is None else np.append(stop, np.full(len(arms.time), np.inf))
+    chosen = choose_covariates(roster.table, covariates, SUBJECT_PARTS, arm_columns, group)
+    baseline = read_covariates(roster.table, chosen)
+
+    limit = starts + (np.inf if horizon is None else horizon)
+    reader.note((ends > limit + slack(ends - starts, ends)).sum(), "{} records run past the horizon and are cut there.")
+    stated_ends = np.minimum(ends, limit)  # before terminal events cut them
+    rows, ends = _follow(rows, stop, starts, stated_ends, limit, declared, roster, table.source)
 
     data = EventData(
         outcomes=declared.outcomes,
@@ -120,6 +134,9 @@ def read_events(
     )
     if gap_tables:
         data = replace(data, gaps=_read_gaps(gap_tables, data, declared, roster, clock))
+    if is_all(covariates):
+        require_no_hindsight(data, roster.table.source)
+        reader.note(len(chosen), f"Further columns taken as baseline covariates: {listing(chosen, 20)}.")
     _note_oddities(data, reader)
     return replace(data, notes=reader.finish())
 
@@ -140,7 +157,7 @@ def _other_events(table: Table, declared: Declared) -> str:
     if not table.has("event"):
         return ""
     labels = read_labels(table, table.column("event"))
-    return f" {table.source} has {tally(undeclared(labels, declared.match(labels)), 20) or 'no other events'}."
+    return f" {table.source} has {tally(count_labels(labels, declared.match(labels) < 0), 20) or 'no other events'}."
 
 
 def _require_end(roster: Roster, end: object) -> None:
@@ -163,9 +180,36 @@ def _read_rows(table: Table, declared: Declared, roster: Roster, clock: Clock) -
         raise InputError(
             f"None of the events {listing(declared.types, 20)} occurs.{_other_events(everything, declared)}"
         )
+    table, kind = heed_amounts(table, kind, declared)
     subject = roster.locate(table)
     rows = Rows(subject, clock.column(table, "time", subject), kind)
     return rows, read_stops(table, rows, declared, clock)
+
+
+def _require_no_flags(table: Table, absent: Sequence[str], declared: Declared) -> None:
+    """Refuse an event that has no rows but does have a column, which would otherwise be read as never happening."""
+    for name, label in declared.columns_among(table.others(["subject", "time", "event", "start", "end"])).items():
+        if name in absent:
+            mend = "Add a row with its time to the events, each time that it happened."
+            if name in declared.treatments:
+                mend += " If it is a trial's arm, move the column to the subjects table."
+            raise InputError(f"{table.source} has a column {label!r}, but no event is called {name!r}. {mend}")
+
+
+def _read_arms(
+    table: Table, rows: Rows, start: np.ndarray, declared: Declared, roster: Roster
+) -> tuple[Rows, list[Hashable]]:
+    """Doses at the start for the treatments that only the subjects table gives, and the columns that gave them."""
+    found, doses, columns = declared.occurring(rows.kind), rows.where(np.zeros(0, int)), []
+    spare = roster.table.others(SUBJECT_PARTS)
+    for kind, name in zip(declared.kinds_of(declared.treatments), declared.treatments, strict=True):
+        if name not in found and (arm := find_arm(roster.table, name, declared, spare)):
+            doses = doses.joined(dose_at_start(roster.table, arm, np.arange(len(roster)), start, kind))
+            columns.append(arm.column)
+            found.append(name)
+    for flagged in (table, roster.table):
+        _require_no_flags(flagged, [name for name in declared.types if name not in found], declared)
+    return doses, columns
 
 
 def read_stops(table: Table, rows: Rows, declared: Declared, clock: Clock) -> np.ndarray | None:
@@ -186,16 +230,14 @@ def _follow(
     stop: np.ndarray | None,
     start: np.ndarray,
     end: np.ndarray,
-    horizon: float | None,
+    limit: np.ndarray,
     declared: Declared,
     roster: Roster,
     source: str,
 ) -> tuple[Rows, np.ndarray]:
-    """The sorted events up to each subject's end, and those ends."""
+    """The sorted events up to each subject's end, and those ends. `limit` is where the horizon falls."""
     reader = roster.table.reader
-    limit = start + (np.inf if horizon is None else horizon)
-    reader.note((end > limit + slack(end - start, end)).sum(), "{} records run past the horizon and are cut there.")
-    end, keep = end_at_terminal_events(rows, start, np.minimum(end, limit), declared, roster, source)
+    end, keep = end_at_terminal_events(rows, start, end, declared, roster, source)
     if not keep.all():
         rows, stop = rows.where(keep), None if stop is None else stop[keep]
     rows = rows._replace(time=snap(rows.time, start, end, rows.subject))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import os
 import re
 import unicodedata
 import zipfile
@@ -48,8 +49,8 @@ def fold(name: object) -> str:
 
 def load(path: Path, wanted: Collection[str], encoding: str) -> Loaded:
     """Read a file. `wanted` holds folded column names, by which the header is found under any title rows."""
-    if not path.exists():
-        raise InputError(f"There is no file {path}. Check the path; relative ones start from {Path.cwd()}.")
+    if not os.path.exists(path):  # Path.exists raises on a table's text given as its path
+        raise InputError(f"There is no file {str(path)[:300]}. Check the path; relative ones start from {Path.cwd()}.")
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".zip"):
         raise InputError(f"{path}: {suffix} files are not read. Save the table as .xlsx, .csv or .parquet.")

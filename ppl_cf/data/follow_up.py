@@ -20,6 +20,27 @@ def require_length(value: object, setting: str, *, zero_allowed: bool = False) -
         raise InputError(f"{setting}= is a positive, finite length of time on the table's clock, not {value!r}.")
 
 
+def require_clock_from_zero(time: np.ndarray, end: np.ndarray, source: str) -> None:
+    """Refuse a start left at 0 where the times are Unix times, years or ages, and so 0 is long before the record.
+
+    If watching began at 0, n times would all fall in the last share f of it with a chance of about f ** (n - 1).
+    """
+    earliest, latest = time.min(initial=np.inf), end.max()
+    if not 0 < earliest <= latest:
+        return
+    share = max(1 - earliest / latest, 0.01)  # so that a few times that all but tie prove nothing
+    if looks_like_unix_time(earliest, latest) or (share < 0.5 and share ** (len(np.unique(time)) - 1) < 1e-9):
+        raise InputError(
+            f"{source}: nothing happens before {earliest:,.10g}, and the records end by {latest:,.10g}, so they seem "
+            "not to start at 0. Say when watching began, with start= or a start column of the subjects table. "
+            "If it did begin at 0, set start=0."
+        )
+
+
+def looks_like_unix_time(earliest: float, latest: float) -> bool:
+    return earliest >= max(1e8, latest / 4)
+
+
 def snap(time: np.ndarray, start: np.ndarray, end: np.ndarray, subject: np.ndarray) -> np.ndarray:
     """Move onto the end any time that only rounding put after it."""
     limit = (end + slack(end - start, end))[subject]

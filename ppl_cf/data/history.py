@@ -9,6 +9,7 @@ import numpy as np
 
 from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment
+from ppl_cf.data.doses import heed_amounts
 from ppl_cf.data.events import read_stops
 from ppl_cf.data.layouts import OUR_COLUMNS
 from ppl_cf.data.names import Declared
@@ -42,7 +43,7 @@ def read_history(
         if len(ids) > 1:
             raise InputError(f"{table.source} has {len(ids):,} subjects ({listing(ids)}). Pass the rows of one.")
     declared = Declared.check(like.outcomes, like.terminal, like.treatments, like.infusions, rename)
-    table, kind = declared.select(table, "rows")
+    table, kind = heed_amounts(*declared.select(table, "rows"), declared)
     clock, subject = _clock(reader, like, start), np.zeros(len(kind), int)
     rows = Rows(subject, clock.column(table, "time", subject), kind)
     stop = read_stops(table, rows, declared, clock)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import difflib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from pandas.api.types import is_list_like
 
 from ppl_cf.data.cells import Labels, read_labels
@@ -20,6 +21,7 @@ from ppl_cf.limits import require_within
 Names: TypeAlias = str | Sequence[str]
 
 NEAR_SPELLING = 0.75
+FAMILY_MARK = "//"  # between the parts of a MEDS code
 
 
 def as_names(names: Names | None) -> tuple[str, ...]:
@@ -49,7 +51,9 @@ class Declared:
     ) -> Declared:
         if not isinstance(infusions, Mapping):
             infusions = {name: f"{name} stop" for name in as_names(infusions)}
-        if not isinstance(rename, Mapping | None):
+        if not all(isinstance(name, str) for pair in infusions.items() for name in pair):
+            raise InputError("infusions= lists treatments, or maps each to its stop: {'pressor': 'pressor off'}.")
+        if not isinstance(rename, Mapping | None) or any(map(is_list_like, (rename or {}).values())):
             raise InputError("rename= maps the table's event names to declared ones, as in rename={'MAP<65': 'low'}.")
         renamed = {fold(theirs): ours for theirs, ours in (rename or {}).items()}
         declared = cls(as_names(outcomes), as_names(terminal), as_names(treatments), dict(infusions), renamed)
@@ -68,46 +72,81 @@ class Declared:
     def types(self) -> tuple[str, ...]:
         return self.outcomes + self.terminal + self.treatments + tuple(self.infusions.values())
 
+    @property
+    def endings(self) -> tuple[str, ...]:
+        """What a start-stop row can end in."""
+        return self.outcomes + self.terminal
+
     def kinds_of(self, names: Sequence[str] | Mapping[str, str]) -> list[int]:
         return [self.types.index(name) for name in names]
 
     def match(self, labels: Labels) -> np.ndarray:
-        """The kind of each row, or -1. Case and spacing matter only between declared names that differ in them."""
+        """The kind of each row, or -1. Case and spacing matter only between declared names that differ in them.
+
+        A code such as LAB//50912//mg/dL takes the kind of its narrowest family that has one.
+        """
         exact = {name: kind for kind, name in enumerate(self.types)}
         folded = Counter(map(fold, self.types))
         loose = {fold(name): kind for name, kind in exact.items() if folded[fold(name)] == 1}
         renamed = {theirs: exact[ours] for theirs, ours in self.rename.items()}
-        names = map(str, labels.values.tolist())
-        kinds = [renamed.get(fold(name), exact.get(name, loose.get(fold(name), -1))) for name in names]
-        return np.array(kinds, dtype=int)[labels.codes]
+
+        def kind_of(code: str) -> int:
+            for name in families(code):
+                plain = fold(name)
+                if (kind := renamed.get(plain, exact.get(name, loose.get(plain)))) is not None:
+                    return kind
+            return -1
+
+        return np.array([kind_of(str(code)) for code in labels.values.tolist()], dtype=int)[labels.codes]
+
+    def columns_among(self, labels: Sequence[Hashable]) -> dict[str, Hashable]:
+        """The columns that are named after a declared event, or renamed to one, by that event."""
+        found: dict[str, Hashable] = {}
+        kinds = self.match(Labels(np.arange(len(labels)), pd.Index(list(map(str, labels)))))
+        for label, kind in zip(labels, kinds, strict=True):
+            if kind >= 0 and found.setdefault(self.types[kind], label) != label:
+                name = self.types[kind]
+                raise InputError(f"The columns {found[name]!r} and {label!r} both stand for {name!r}. Keep one.")
+        return found
 
     def select(self, table: Table, what: str) -> tuple[Table, np.ndarray]:
         """The rows whose event is declared, and their kinds. The others are counted as `what` left out."""
         labels = read_labels(table, table.column("event"))
         kind = self.match(labels)
         if (kind < 0).any():
-            self._require_no_misspelling(table, labels, kind)
-            spare = tally(undeclared(labels, kind))
-            table.reader.warn((kind < 0).sum(), f"Left out {{}} {what} whose event was not declared: {spare}.")
+            self.leave_out(table, labels, kind < 0, self.occurring(kind), f"{what} whose event was not declared")
         return table.rows(kind >= 0), kind[kind >= 0]
 
-    def _require_no_misspelling(self, table: Table, labels: Labels, kind: np.ndarray) -> None:
-        """Refuse a declared name that never occurs while a near spelling of it does."""
-        spare = {fold(name): name for name in undeclared(labels, kind)}
-        for absent in np.flatnonzero(np.bincount(kind + 1, minlength=len(self.types) + 1)[1:] == 0):
-            name = fold(self.types[absent])
+    def occurring(self, kind: np.ndarray) -> list[str]:
+        counts = np.bincount(kind + 1, minlength=len(self.types) + 1)[1:]
+        return [name for name, count in zip(self.types, counts, strict=True) if count]
+
+    def leave_out(self, table: Table, labels: Labels, rows: np.ndarray, found: Collection[str], what: str) -> None:
+        """Count these rows as left out, unless one is a near spelling of a declared name that was not `found`."""
+        counts = count_labels(labels, rows)
+        table.reader.warn(rows.sum(), f"Left out {{}} {what}: {tally(counts)}.")
+        for absent in [name for name in self.types if name not in found]:
+            spare = {fold(name): name for code in counts for name in families(code)}
+            name = fold(absent)
             near = difflib.get_close_matches(name, spare, n=1, cutoff=NEAR_SPELLING)
             near += [other for other in spare if sorted(other) == sorted(name)]
             if near:
                 raise InputError(
-                    f"{table.source} has no event {self.types[absent]!r}. Did you mean {spare[near[0]]!r}? "
+                    f"{table.source} has no event {absent!r}. Did you mean {spare[near[0]]!r}? "
                     "If that is a different event, declare it too or remove its rows."
                 )
 
 
-def undeclared(labels: Labels, kind: np.ndarray) -> dict[str, int]:
-    """The rows under each name that matched nothing, most first."""
-    counts = np.bincount(labels.codes[kind < 0], minlength=len(labels.values))
+def families(code: str) -> Iterator[str]:
+    """A code, and then each wider family of it: A//B//C, A//B, A."""
+    while code:
+        yield code
+        code = code.rpartition(FAMILY_MARK)[0]
+
+
+def count_labels(labels: Labels, rows: np.ndarray) -> dict[str, int]:
+    """How many of these rows each name has, most first."""
+    counts = np.bincount(labels.codes[rows], minlength=len(labels.values))
     found = zip(map(str, labels.values[counts > 0]), counts[counts > 0].tolist(), strict=True)
     return dict(sorted(found, key=lambda item: (-item[1], item[0])))
 

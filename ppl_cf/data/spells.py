@@ -10,6 +10,8 @@ from ppl_cf.data.names import Declared
 from ppl_cf.data.records import Gaps
 from ppl_cf.data.tables import Reader
 
+ROUND_OFF = 1e-14  # spells touch if their times agree to the 15 digits that R and spreadsheets write
+
 
 class Rows(NamedTuple):
     """Events as parallel arrays."""
@@ -42,10 +44,17 @@ def run_starts(*columns: np.ndarray) -> np.ndarray:
     return new
 
 
+def varies_within(value: np.ndarray, subject: np.ndarray) -> bool:
+    """Whether any subject's rows, in any order, hold more than one value."""
+    some = np.zeros(subject.max(initial=0) + 1, value.dtype)
+    some[subject] = value
+    return bool((some[subject] != value).any())
+
+
 def _net_steps(key: np.ndarray, time: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Starts (+1) and stops (-1) summed at each instant of each key, sorted, without those that cancel."""
     key, time, is_start = Rows(key, time, (step > 0).astype(int)).sorted()
-    new = run_starts(key, time)
+    new = run_starts(key) | ~np.isclose(time, np.roll(time, 1), rtol=ROUND_OFF, atol=0)
     net = np.bincount(np.cumsum(new) - 1, weights=2 * is_start - 1).astype(int)
     return key[new][net != 0], time[new][net != 0], net[net != 0]
 

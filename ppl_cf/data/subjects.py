@@ -12,6 +12,8 @@ from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment, read_times
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError
 
+SUBJECT_PARTS = ("subject", "start", "end")
+
 
 @dataclass(frozen=True, eq=False)
 class Roster:
@@ -91,15 +93,18 @@ class Roster:
             )
         return read_moment(self.table.reader, for_all, ours).repeat(len(self))
 
+    def ends_on(self, clock: Clock, end: Moment | None) -> np.ndarray:
+        ends = self.edge("end", end)
+        return np.full(len(self), np.inf) if ends is None else clock.read(ends, np.arange(len(self)), self.table.source)
+
     def windows(
         self, start: Moment | None, end: Moment | None, unit: str | None
     ) -> tuple[Clock, np.ndarray, np.ndarray]:
         """The clock, and each subject's start and end on it. An end that nothing gives is infinite."""
-        everyone = np.arange(len(self))
-        starts, ends = self.edge("start", start), self.edge("end", end)
+        starts = self.edge("start", start)
         clock = Clock.starting_at(starts, unit) if starts is not None and is_dated(starts) else Clock(unit)
-        first = np.zeros(len(self)) if starts is None else clock.read(starts, everyone, self.table.source)
-        last = np.full(len(self), np.inf) if ends is None else clock.read(ends, everyone, self.table.source)
+        first = np.zeros(len(self)) if starts is None else clock.read(starts, np.arange(len(self)), self.table.source)
+        last = self.ends_on(clock, end)
         empty = np.flatnonzero(last <= first)
         if len(empty):
             raise InputError(

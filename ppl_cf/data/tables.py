@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from ppl_cf.data.files import TOO_MANY_ROWS, fold, load
 from ppl_cf.errors import DataWarning, InputError, require_known
@@ -20,8 +21,15 @@ from ppl_cf.limits import require_within
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
-# What MEDS and R's survival call our columns.
-ALIASES = {"subject": "subject_id", "event": "code", "start": "tstart", "stop": "tstop", "value": "numeric_value"}
+# What MEDS, R's survival and frailtypack, and drug charts call our columns.
+ALIASES = {
+    "subject": ("subject_id",),
+    "event": ("code",),
+    "start": ("tstart", "t.start"),
+    "stop": ("tstop", "t.stop"),
+    "value": ("numeric_value",),
+    "amount": ("dose", "amt", "rate", "value", "numeric_value"),
+}
 
 
 @dataclass
@@ -39,11 +47,11 @@ class Reader:
     _opened: list[Table] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.columns, Mapping):
+        if not isinstance(self.columns, Mapping) or any(map(is_list_like, self.columns.values())):
             raise InputError("columns= maps our names to yours, as in columns={'subject': 'id', 'time': 'day'}.")
-        if self.decimal not in (None, ".", ","):
+        if is_list_like(self.decimal) or self.decimal not in (None, ".", ","):
             raise InputError(f"decimal= is '.' or ',', not {self.decimal!r}.")
-        if self.dayfirst not in (None, True, False):
+        if is_list_like(self.dayfirst) or self.dayfirst not in (None, True, False):
             raise InputError(f"dayfirst= is True or False, not {self.dayfirst!r}.")
         try:
             codecs.lookup(self.encoding)
@@ -59,12 +67,13 @@ class Reader:
     def spellings(self, ours: str) -> list[str]:
         """What a column may be called, best first. A mapping need not hold in every table."""
         mapped = self.columns.get(ours, ours)
-        return [mapped, ours, ALIASES.get(ours, ours)] if mapped else []
+        return [mapped, ours, *ALIASES.get(ours, ())] if mapped else []
 
     def open(self, source: Source, role: str, expected: Collection[str]) -> Table:
         if isinstance(source, pd.DataFrame):
             require_within("events", len(source), TOO_MANY_ROWS)
-            in_index = [name for name in source.index.names if name is not None and name not in source.columns]
+            levels = list(source.index.names)
+            in_index = [levels.index(name) for name in dict.fromkeys(levels) if name not in (None, *source.columns)]
             table = Table(source.reset_index(in_index) if in_index else source, f"The {role} table", self)
         elif isinstance(source, str | os.PathLike):
             wanted = {fold(name) for ours in expected for name in self.spellings(ours)}
@@ -91,7 +100,7 @@ class Reader:
             self.note(count, message)
             self._warnings.append(self.notes[-1])
 
-    def note(self, count: int | np.integer, message: str) -> None:
+    def note(self, count: int | np.integer | np.bool_, message: str) -> None:
         if count:
             self.notes.append(message.replace("{}", f"{count:,}", 1))
 
@@ -161,7 +170,7 @@ class Table:
         rows = np.flatnonzero(bad)
         if len(rows):
             cell = column.iloc[rows[0]]
-            shown = "blank" if pd.isna(cell) or not str(cell).strip() else repr(str(cell)[:60])
+            shown = "blank" if pd.isna(cell) is True or not str(cell).strip() else repr(str(cell)[:60])
             more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
             raise InputError(f"{self.source}, row {column.index[rows[0]]}{more}: {column.name} is {shown}. {problem}")
 

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, instants, is_dated, read_times
 from ppl_cf.data.files import fold
-from ppl_cf.data.measurements import Readings, average_repeats, read_values
+from ppl_cf.data.follow_up import looks_like_unix_time
+from ppl_cf.data.measurements import NOT_MEASURED, Readings, average_repeats, read_values, until_end
+from ppl_cf.data.names import as_names
 from ppl_cf.data.records import rows_of
 from ppl_cf.data.spells import Rows, run_starts
-from ppl_cf.data.subjects import Roster
+from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.tables import Reader, Source, Table, listing
+from ppl_cf.data.trace_doses import DOSE_PARTS, MEASUREMENT_PARTS, DoseSources, doses_by_name, doses_in_table
 from ppl_cf.errors import InputError, require_known
-from ppl_cf.limits import require_within
+
+OTHER_CLOCK = 100  # doses that all lie this many spans of the measurements away from them are on another clock
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +93,7 @@ class TraceData:
 
 def read_traces(
     measurements: Source,
-    treatments: Source | None = None,
+    treatments: Source | Sequence[str] | None = None,
     *,
     transform: str | None = None,
     subjects: Source | None = None,
@@ -109,22 +112,61 @@ def read_traces(
     Args:
         measurements: A DataFrame or file with the columns subject, time and value.
         treatments: A DataFrame or file with the columns subject, time and event. Every event in it is a treatment.
+            Or a list of names, each an event among the measurements, a column of doses beside them, or a trial's arm.
         transform: "log" models the logarithm of the values, which must then be positive.
-        subjects: A table with the column subject, and optionally start and the column that `group` names.
+        subjects: A table with the column subject, and optionally start, end, an arm and the column that `group` names.
         start: One start for all. Date-times count from the start or, with none, from each subject's first measurement.
             Numeric times are kept as they are.
         group, columns, unit, timezone, dayfirst, date_format, decimal, encoding: As in `read_events`.
     """
     if transform is not None:
-        require_known(transform, ["log"], "transform")
-    reader = Reader(columns or {}, encoding, decimal, dayfirst, date_format, timezone)
-    reader.require_keys(["subject", "time", "value", "event", "start"])
+        require_known(str(transform), ["log"], "transform")
+    reader = Reader({} if columns is None else columns, encoding, decimal, dayfirst, date_format, timezone)
+    reader.require_keys([*MEASUREMENT_PARTS, "start", "end", "stop", "status", "amount", "treatment"])
     table = reader.open(measurements, "measurements", ["subject", "time", "value"])
-    given = None if treatments is None else reader.open(treatments, "treatments", ["subject", "time", "event"])
-    listed = None if subjects is None else reader.open(subjects, "subjects", ["subject", "start"])
+    names: tuple[str, ...] = ()
+    given = None
+    if isinstance(treatments, list | tuple):
+        names = as_names(treatments)
+    elif treatments is not None:
+        given = reader.open(treatments, "treatments", ["subject", "time", "event"])
+    listed = None if subjects is None else reader.open(subjects, "subjects", SUBJECT_PARTS)
     reader.require_mapped_columns()
     roster = Roster.seen_in(table) if listed is None else Roster.listed_in(listed)
+    sources = DoseSources() if given is None else doses_in_table(given)
+    if names:
+        sources, table = doses_by_name(table, names, roster)
 
+    table, value = _read_transformed(table, transform)
+    subject = roster.locate(table)
+    times = read_times(table, table.column("time"))
+    clock, starts, ends = _windows(roster, start, unit, times, subject)
+    time, kept = until_end(subject, clock.read(times, subject, table.source), starts, ends, reader, "measurements")
+    if not kept.any():
+        raise InputError(f"{table.source}: every value comes after its subject's end. Put the two on one clock.")
+    readings = average_repeats(Readings(subject[kept], time[kept], value[kept]), reader)
+
+    measured = np.unique(readings.subject)
+    unmeasured = np.setdiff1d(np.arange(len(roster)), measured)
+    reader.warn(len(unmeasured), f"Left out {{}} subjects with no measured value: {listing(roster.index[unmeasured])}.")
+    doses = sources.read(roster, measured, clock, starts)
+    _check_clocks(readings, doses, table)
+    time, kept = until_end(doses.subject, doses.time, starts, ends, reader, "doses")
+    doses = doses._replace(time=time).where(kept).sorted()
+    reader.note((~run_starts(*doses)).sum(), "{} doses repeat another exactly, and were kept.")
+
+    _note_unused(table, MEASUREMENT_PARTS, [*sources.columns, *NOT_MEASURED])
+    _note_unused(roster.table, SUBJECT_PARTS, [*sources.columns, *as_names(group)])
+    if given is not None:
+        _note_unused(given, DOSE_PARTS, ["given"])
+    groups = roster.groups(group)
+    everyone = TraceData(
+        roster.ids, groups, *readings, *doses, sources.names, transform, clock.unit, clock.origin, reader.finish()
+    )
+    return everyone.take(measured) if len(unmeasured) else everyone
+
+
+def _read_transformed(table: Table, transform: str | None) -> tuple[Table, np.ndarray]:
     table, value = read_values(table)
     if not len(value):
         raise InputError(f"{table.source} has no measurement with a value.")
@@ -132,55 +174,44 @@ def read_traces(
         mend = "transform='log' needs positive values. For one under a detection limit, give half the limit, say."
         table.refuse(value <= 0, table.column("value"), mend)
         value = np.log(value)
-    subject = roster.locate(table)
-    times = read_times(table, table.column("time"))
-    clock = _choose_clock(roster, roster.edge("start", start), times, subject, unit)
-    readings = average_repeats(Readings(subject, clock.read(times, subject, table.source), value), reader)
-
-    measured = np.unique(subject)
-    unmeasured = np.setdiff1d(np.arange(len(roster)), measured)
-    reader.warn(len(unmeasured), f"Left out {{}} subjects with no measured value: {listing(roster.index[unmeasured])}.")
-    names, doses = _read_doses(given, roster, measured, clock)
-    everyone = TraceData(
-        roster.ids, roster.groups(group), *readings, *doses, names, transform, clock.unit, clock.origin, reader.finish()
-    )
-    return everyone.take(measured) if len(unmeasured) else everyone
+    return table, value
 
 
-def _choose_clock(
-    roster: Roster, starts: pd.Series | None, times: pd.Series, subject: np.ndarray, unit: str | None
-) -> Clock:
-    if starts is not None and is_dated(starts):
-        return Clock.starting_at(starts, unit)
-    if starts is not None or not is_dated(times):
-        return Clock(unit)
-    roster.table.reader.note(1, "Times count from each subject's first measurement.")
-    first = pd.Series(instants(times)).groupby(subject).min().reindex(range(len(roster)))
-    return replace(Clock.starting_at(times, unit), origin=first.to_numpy())
+def _windows(
+    roster: Roster, start: Moment | None, unit: str | None, times: pd.Series, subject: np.ndarray
+) -> tuple[Clock, np.ndarray, np.ndarray]:
+    """As for events, but date-times with no start count from each subject's first measurement."""
+    reader = roster.table.reader
+    if start is None and not roster.table.has("start") and is_dated(times):
+        reader.note(1, "Times count from each subject's first measurement.")
+        first = pd.Series(instants(times)).groupby(subject).min().reindex(range(len(roster)))
+        clock = replace(Clock.starting_at(times, unit), origin=first.to_numpy())
+        return clock, np.zeros(len(roster)), roster.ends_on(clock, None)
+    clock, starts, ends = roster.windows(start, None, unit)
+    reader.note(starts.any(), "Numeric times were kept as they are, and do not count from the start.")
+    return clock, starts, ends
 
 
-def _read_doses(
-    table: Table | None, roster: Roster, measured: np.ndarray, clock: Clock
-) -> tuple[tuple[str, ...], Rows]:
-    if table is None or not len(table):
-        return (), Rows(np.zeros(0, int), np.zeros(0), np.zeros(0, int))
-    labels = read_labels(table, table.column("event"))
-    require_within("event types", len(labels.values), "Keep only the treatments that the study needs.")
-    spellings = pd.Series(labels.values.astype("str"))
-    # Of several spellings of one name, the commonest is kept.
-    ranked = spellings.to_frame("name").assign(rarity=-np.bincount(labels.codes)).sort_values(["rarity", "name"])
-    commonest = ranked["name"].groupby(spellings.map(fold)).first()
-    kind = commonest.index.get_indexer(spellings.map(fold))[labels.codes]
-
-    subject = roster.match(table)
-    known = np.isin(subject, measured)
-    strangers = listing(table.column("subject")[~known].unique())
-    if not known.any():
+def _check_clocks(readings: Readings, doses: Rows, table: Table) -> None:
+    """Refuse times that cannot be compared between subjects, or between values and doses."""
+    earliest, latest = readings.time.min(), readings.time.max()
+    if looks_like_unix_time(earliest, latest):
         raise InputError(
-            f"{table.source}: none of its subjects ({strangers}) has a measurement; those who do are "
-            f"{listing(roster.index[measured])}. Use the same ids in both tables."
+            f"{table.source}: the times begin at {earliest:,.10g}, like Unix times, but must count from each subject's "
+            "start. Subtract it, or turn them into date-times with pandas.to_datetime(times, unit='s')."
         )
-    table.reader.warn((~known).sum(), f"Left out {{}} doses to subjects with no measured value: {strangers}.")
-    doses = Rows(subject[known], clock.column(table.rows(known), "time", subject[known]), kind[known]).sorted()
-    table.reader.note((~run_starts(*doses)).sum(), "{} doses repeat another exactly, and were kept.")
-    return tuple(commonest), doses
+    if not len(doses.time):
+        return
+    distance = np.maximum(doses.time - latest, earliest - doses.time).min()
+    if 0 < OTHER_CLOCK * (latest - earliest) < distance:
+        raise InputError(
+            f"The doses lie from {doses.time.min():g} to {doses.time.max():g}, far from the values at {earliest:g} to "
+            f"{latest:g}. Put the two on one clock."
+        )
+    last = readings.time[np.searchsorted(readings.subject, doses.subject, side="right") - 1]
+    table.reader.note((doses.time >= last).all(), "No value follows any dose, so these traces show no dose's effect.")
+
+
+def _note_unused(table: Table, parts: Collection[str], used: Collection[Hashable]) -> None:
+    unused = [label for label in table.others(parts) if fold(label) not in map(fold, used)]
+    table.reader.note(len(unused), f"{table.source}: the columns {listing(unused, 20)} are not modelled.")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known, require_number
@@ -25,6 +26,11 @@ PRIOR_DEFAULTS = {
     "switch_rate": "LogNormal around a few switches in a record, scale 1",
     "switch_shift": "StudentT(4, 0, 0.2)",
 }
+BY_NAME = {
+    "half_life": "{'drug': 6.0} (or one number for all)",
+    "excitation_half_life": "{'crisis': 2.0}",
+    "pairs": "{('drug', 'crisis'): 'modulate'}",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +47,7 @@ class HawkesSettings:
     treatments_move_state: bool | None = None
 
     def __post_init__(self) -> None:
+        self._require_shapes()
         if self.states != "auto":
             require_count(self.states, "states")
             require_within("states", int(self.states), "Records seldom tell more than a few states apart.")
@@ -60,6 +67,18 @@ class HawkesSettings:
             require_known(link or "nothing", ("excite", "modulate", "nothing"), "link")
         if self.treatments_move_state and self.switching != "time":
             raise InputError("Treatments can move the state only under switching='time'.")
+
+    def _require_shapes(self) -> None:
+        """Refuse the arrays and lists that other libraries take, before any is compared with a single value."""
+        for name, example in BY_NAME.items():
+            value = getattr(self, name)
+            if not isinstance(value, Mapping) and (name != "half_life" or is_list_like(value)):
+                raise InputError(f"`{name}` goes by name, as in {example}, and not by position.")
+            if isinstance(value, Mapping) and any(map(is_list_like, value.values())):
+                raise InputError(f"`{name}` has one value for each key, as in {example}.")
+        for name in ("states", "switching", "effects", "excitation", "treatments_move_state"):
+            if is_list_like(getattr(self, name)):
+                raise InputError(f"`{name}` is one value, not {getattr(self, name)!r}.")
 
     def __repr__(self) -> str:
         chosen = [(item.name, getattr(self, item.name)) for item in fields(self) if item.name != "priors"]

@@ -15,6 +15,7 @@ def test_a_starter_study_runs_only_once_the_roles_are_filled_in(write):
     assert re.search(r'2  "crisis"\n# +1  "drug \\"A\\""', text)
     settings = tomllib.loads(text)["data"]
     assert settings["columns"] == {"subject": "Patient ID", "time": "Day", "event": "Type"}
+    assert settings["covariates"] == []
     path = settings.pop("events")
     with pytest.raises(InputError, match="Name at least one event"):
         read_events(path, **settings)
@@ -38,3 +39,4 @@ def test_a_column_is_not_guessed_among_several(write):
 def test_start_stop_rows_need_no_window(write):
     text = starter_study(write("id,tstart,tstop,status\n1,0,2,1\n"))
     assert "start-stop rows" in text and "# end =" not in text
+    assert tomllib.loads(text)["data"]["covariates"] == []

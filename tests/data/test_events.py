@@ -113,21 +113,22 @@ def test_limits_are_checked(monkeypatch, write, what):
             read_events(source, end=5, **ROLES)
 
 
-def test_further_columns_are_covariates_but_the_group_is_not(write):
+def test_all_takes_every_further_column_but_the_group(write):
     subjects = SUBJECTS.assign(
         age=[50, 60.5, 70], sex=["F", "m", " M"], smoker=[True, False, True], patient=list("aba")
     )
-    data = read_events(EVENTS, subjects=subjects, group="patient", **ROLES)
+    data = read_events(EVENTS, subjects=subjects, covariates="all", group="patient", **ROLES)
     assert data.covariate_names == ("age", "sex=M", "smoker")
     assert data.covariates.tolist() == [[70, 1, 1], [60.5, 1, 0], [50, 0, 1]]
     assert data.group.tolist() == [0, 1, 0]
-    assert_same_records(read_events(EVENTS, subjects=write(subjects.to_csv()), group="patient", **ROLES), data)
+    saved = write(subjects.to_csv())
+    assert_same_records(read_events(EVENTS, subjects=saved, covariates="all", group="patient", **ROLES), data)
     assert read_events(EVENTS, subjects=subjects, covariates=["age"], **ROLES).covariate_names == ("age",)
 
 
 def test_a_categorical_column_chooses_its_reference():
     subjects = SUBJECTS.assign(stage=pd.Categorical([1, 2, 3], categories=[3, 4, 2, 1]))
-    assert read_events(EVENTS, subjects=subjects, **ROLES).covariate_names == ("stage=2", "stage=1")
+    assert read_events(EVENTS, subjects=subjects, covariates="stage", **ROLES).covariate_names == ("stage=2", "stage=1")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_a_categorical_column_chooses_its_reference():
 )
 def test_unusable_covariates_are_refused(column, message):
     with pytest.raises(InputError, match=message):
-        read_events(EVENTS, subjects=pd.DataFrame({"subject": range(6), "end": 5, **column}), **ROLES)
+        read_events(EVENTS, subjects=pd.DataFrame({"subject": range(6), "end": 5, **column}), covariates="all", **ROLES)
 
 
 @pytest.mark.parametrize("ids", [["007", "NA"], ["7", "b"], [7, 10], ["1.1", "1.10"]])
@@ -202,3 +203,42 @@ def test_random_records_match_a_slow_reading_in_any_order_and_format(seed, tmp_p
     again = read_events(tmp_path / "events.csv.gz", subjects=tmp_path / "subjects.parquet", **settings)
     assert_same_records(again, data)
     assert again.notes == data.notes
+
+
+def test_further_columns_must_be_named_or_declined():
+    subjects = SUBJECTS.assign(age=[50, 60, 70], died=[0, 1, 0], all=[1, 1, 0])
+    with pytest.raises(InputError, match="further columns 'age', 'died', 'all'. Say which"):
+        read_events(EVENTS, subjects=subjects, **ROLES)
+    for chosen, names in [([], ()), ("age", ("age",)), (["all"], ("all",)), ("all", ("age", "died", "all"))]:
+        assert read_events(EVENTS, subjects=subjects, covariates=chosen, **ROLES).covariate_names == names
+
+
+@pytest.mark.parametrize(
+    ("column", "told"),
+    [("died", "who had 'death'"), ("status", "who had 'death'"), ("days", "when each record ended")],
+)
+def test_all_does_not_take_a_column_that_tells_the_outcome(column, told):
+    rng = np.random.default_rng(0)
+    end, died = rng.uniform(24, 240, 60), np.arange(60) < 25
+    hindsight = {"died": np.where(died, "dead", "alive"), "status": 2 * died + (end > 200) * ~died, "days": end / 24}
+    subjects = pd.DataFrame({"subject": range(60), "end": end, "age": rng.normal(60, 9, 60) + 9 * died})
+    deaths = pd.DataFrame({"subject": range(25), "time": end[died], "event": "death"})
+    settings = {"terminal": ["death"], "horizon": 240, "covariates": "all"}
+    assert read_events(deaths, subjects=subjects, **settings).covariate_names == ("age",)
+    with pytest.raises(InputError, match=rf"'{column}.*' says {told}"):
+        read_events(deaths, subjects=subjects.assign(**{column: hindsight[column]}), **settings)
+
+
+@pytest.mark.parametrize(("origin", "span", "count"), [(1.7e9, 1e5, 1), (8e8, 9e8, 9), (45_000, 365, 9), (2010, 9, 9)])
+def test_a_clock_that_does_not_start_at_zero_needs_its_start(origin, span, count):
+    times = origin + np.random.default_rng(0).uniform(0, span, count)
+    with pytest.raises(InputError, match="Say when watching began"):
+        read_events(times, outcomes="post", end=origin + span)
+    for start in (origin, 0):
+        data = read_events(times, outcomes="post", start=start, end=origin + span)
+        assert (data.start.tolist(), data.scored.sum()) == ([start], count)
+
+
+def test_a_few_late_events_and_a_fine_unit_need_no_start():
+    assert read_events([8.0, 9.0, 9.5], outcomes="post", end=10).start.tolist() == [0]
+    assert read_events([2e8, 5e9], outcomes="post", end=1e10).start.tolist() == [0]

@@ -1,4 +1,4 @@
-"""Start-stop rows, MEDS, lists of arrays and lone sequences."""
+"""MEDS, lists of arrays and lone sequences."""
 
 import numpy as np
 import pandas as pd
@@ -6,88 +6,10 @@ import pytest
 
 from ppl_cf.data.events import read_events
 from ppl_cf.errors import DataWarning, InputError
-from tests.data.tables import assert_same_records, long, rows_of
+from ppl_cf.hawkes.settings import HawkesSettings
+from tests.data.tables import long, rows_of
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-TRIAL = pd.DataFrame(
-    [(1, 5, 9, 0, "drug", 60), (1, 0, 5, 1, "drug", 60), (2, 1, 4, 1, "placebo", 70), (2, 6, 8, 1, "placebo", 70)],
-    columns=["id", "tstart", "tstop", "status", "arm", "age"],
-)
-
-
-def test_start_stop_rows_equal_the_long_table():
-    roles = {"outcomes": ["fall"], "treatments": ["drug"]}
-    expected = read_events(
-        long((1, 0, "drug"), (1, 5, "fall"), (2, 4, "fall"), (2, 8, "fall")),
-        subjects=pd.DataFrame({"subject": [1, 2], "start": [0, 1], "end": [9, 8], "age": [60, 70]}),
-        gaps=pd.DataFrame({"subject": [2], "event": "fall", "start": 4, "stop": 6}),
-        **roles,
-    )
-    assert_same_records(read_events(TRIAL, covariates=["age"], **roles), expected)
-    flagged = TRIAL.assign(drug=[1, 1, 0, 0]).rename(columns={"tstart": "entry", "tstop": "time", "status": "event"})
-    columns = {"subject": "id", "start": "entry", "stop": "time"}
-    assert_same_records(read_events(flagged, covariates=["age"], columns=columns, **roles), expected)
-
-
-def test_status_codes_and_a_treatment_that_comes_and_goes():
-    table = TRIAL.assign(status=[2, 1, 0, 0], drip=[0, 1, 0, 1])
-    data = read_events(
-        table,
-        outcomes=["fall"],
-        terminal=["death"],
-        horizon=10,
-        treatments=["drip"],
-        infusions=["drip"],
-        rename={1: "fall", 2: "death"},
-    )
-    assert rows_of(data.events) == [
-        (1, 0, "drip"),
-        (1, 5, "fall"),
-        (1, 5, "drip stop"),
-        (1, 9, "death"),
-        (2, 6, "drip"),
-    ]
-
-
-def test_start_stop_rows_of_dates():
-    dates = {name: pd.Timestamp("2024-01-01") + pd.to_timedelta(TRIAL[name], unit="D") for name in ("tstart", "tstop")}
-    data = read_events(TRIAL.assign(**dates), outcomes=["fall"], unit="days")
-    assert (data.time.tolist(), data.end.tolist(), data.gaps.start.tolist()) == ([5, 3, 7], [9, 7], [3])
-
-
-@pytest.mark.parametrize(
-    ("changes", "settings", "message"),
-    [
-        ({"status": [1, 2, 2, 1]}, {}, "Say which event each status means"),
-        ({}, {"outcomes": ["fall", "fit"]}, "Say which event each status means"),
-        ({"tstart": [4, 0, 1, 6]}, {}, "Correct the overlap"),
-        ({"tstart": [9, 0, 1, 6]}, {}, "must stop after it starts"),
-        ({"drip": [0, 1, 0, 0]}, {"treatments": ["drip"]}, "List it in infusions="),
-        ({}, {"treatments": ["arm"]}, "put the treated arm's name"),
-        ({"arm": ["drug", "drug", "NA", "NA"]}, {"treatments": ["drug"]}, "would pass as untreated"),
-        ({}, {"treatments": ["durg"]}, "it is in none"),
-        ({"age": [61, 60, 70, 70]}, {"covariates": ["age"]}, "not a baseline value"),
-    ],
-)
-def test_unclear_start_stop_rows_are_refused(changes, settings, message):
-    with pytest.raises(InputError, match=message):
-        read_events(TRIAL.assign(**changes), **{"outcomes": ["fall"]} | settings)
-
-
-def test_named_spells_are_not_taken_for_start_stop_rows():
-    spells = pd.DataFrame({"subject": 1, "event": ["fall", "drip"], "start": [1, 3], "stop": [2, 4]})
-    settings = {"outcomes": ["fall"], "treatments": ["drip"], "infusions": ["drip"], "end": 5}
-    with pytest.raises(InputError, match="no column 'time'"):
-        read_events(spells, **settings)
-    assert read_events(spells, columns={"time": "start"}, **settings).time.tolist() == [1, 3, 4]
-
-
-def test_cgd_gives_its_published_totals(public_data):
-    data = read_events(public_data("cgd/cgd.csv"), outcomes=["infection"], treatments=["rIFN-g"])
-    treated = np.isin(np.arange(128), data.subject[data.kind == 1])
-    infections, days = data.counts()[:, 0], data.end - data.start
-    assert [(infections[arm].sum(), days[arm].sum()) for arm in (treated, ~treated)] == [(20, 18_953), (56, 18_524)]
 
 
 def test_the_retweets_read_alike_from_minutes_and_from_dates(public_data):
@@ -133,3 +55,50 @@ def test_a_lone_sequence_needs_only_times_but_unnamed_subjects_are_not_pooled():
         read_events(times.assign(subject=1, what=["fall", "drug"]), outcomes=["fall"], end=3)
     pooled = read_events(times.assign(patient=[1, 2]), outcomes=["fall"], end=3, columns={"subject": "", "event": ""})
     assert pooled.counts().tolist() == [[2]]
+
+
+def test_a_code_takes_the_role_of_its_narrowest_declared_family():
+    codes = ["ADMISSION//URGENT//WARD", "ADMISSION//ELECTIVE", "ADMISSION", "ADMISSIONS_DESK", "MEDS_DEATH//CARDIAC"]
+    events = long(*((1, time + 1, code) for time, code in enumerate(codes)))
+    roles = {"outcomes": ["ADMISSION", "urgent"], "terminal": ["MEDS_DEATH"], "horizon": 9, "end": 9}
+    with pytest.warns(DataWarning, match=r"not declared: 'ADMISSIONS_DESK' \(1\)\."):
+        data = read_events(events, rename={"ADMISSION//URGENT": "urgent"}, **roles)
+    assert data.events.event.tolist() == ["urgent", "ADMISSION", "ADMISSION", "MEDS_DEATH"]
+    with pytest.raises(InputError, match="Did you mean 'MEDS_DEATH'"):
+        read_events(events, **roles | {"terminal": ["MED_DEATH"]})
+
+
+def test_a_row_for_each_sequence_keeps_the_empty_ones(tmp_path):
+    table = pd.DataFrame({"time": [[1.0, 2.0], [], [3.0]], "event": [["a", "b"], [], ["b"]], "length": [2, 0, 1]})
+    table.to_parquet(tmp_path / "sequences.parquet")
+    for source in (table, table.assign(subject=[0, 1, 2]), tmp_path / "sequences.parquet"):
+        data = read_events(source, outcomes=["a", "b"], end=4)
+        assert (rows_of(data.events), data.n_subjects) == ([(0, 1, "a"), (0, 2, "b"), (2, 3, "b")], 3)
+
+
+@pytest.mark.parametrize(
+    ("source", "settings"),
+    [
+        (pd.DataFrame({"time": [[1, 2]], "event": [["a"]]}), {}),
+        (long((1, 1, ["a", "b"])), {}),
+        (long((1, 1, "a")), {"columns": pd.Series({"time": "time", "event": "event"})}),
+        (long((1, 1, "a")), {"rename": {"a": ["a", "b"]}}),
+        ([{"time": 1, "event": "a"}], {}),
+        ([[[1.0]], 2.0], {}),
+        (np.array(1.0), {}),
+        ("subject,time,event\n" + "1,1,a\n" * 99, {}),
+    ],
+    ids=range(8),
+)
+def test_an_odd_shape_is_refused_as_input(source, settings):
+    with pytest.raises(InputError):
+        read_events(source, outcomes=["a"], end=4, **settings)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"half_life": np.ones((2, 2))}, {"excitation_half_life": 2.0}, {"pairs": [("a", "b")]}, {"states": np.arange(2)}],
+)
+def test_a_models_setting_in_another_librarys_shape_is_refused_by_name(setting):
+    with pytest.raises(InputError, match=f"`{next(iter(setting))}`"):
+        HawkesSettings(**setting)
