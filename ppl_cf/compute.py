@@ -2,9 +2,11 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 import jax
@@ -50,12 +52,33 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+# One flag for each `in_parallel` that this thread works under, outermost first.
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+
+
+def stop_if_abandoned() -> None:
+    """Call this in each turn of a long loop under `in_parallel`: Ctrl-C itself reaches only the main thread."""
+    if any(flag.is_set() for flag in _abandoned.get()):
+        raise CancelledError
+
+
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Map on threads, in order. Compiled code releases the GIL, so no global device flag is needed."""
-    pool = ThreadPoolExecutor(cores())
+    """Map on threads, in order. Compiled code releases the GIL, so no global device flag is needed.
+
+    After Ctrl-C or an error, the work that is left ends at its next `stop_if_abandoned`, in nested calls too.
+    """
+    flag = threading.Event()
+    pool = ThreadPoolExecutor(cores(), initializer=_abandoned.set, initargs=((*_abandoned.get(), flag),))
+
+    @in_float64
+    def run(item: T) -> R:
+        stop_if_abandoned()
+        return function(item)
+
     try:
-        return list(pool.map(in_float64(function), items))
+        return list(pool.map(run, items))
     finally:
+        flag.set()
         pool.shutdown(cancel_futures=True)
 
 

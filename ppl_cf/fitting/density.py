@@ -11,7 +11,7 @@ import numpy as np
 from numpyro.distributions import Distribution, biject_to, constraints
 from numpyro.infer.util import log_density
 
-from ppl_cf.compute import in_float64, in_parallel, jit_by_device, on_gpu
+from ppl_cf.compute import in_float64, in_parallel, jit_by_device, on_gpu, stop_if_abandoned
 from ppl_cf.fitting.problem import Problem, Values
 from ppl_cf.priors import innermost
 
@@ -93,6 +93,7 @@ class Density:
 
     @in_float64
     def __call__(self, point: np.ndarray, records: Any = None) -> Evaluation:
+        stop_if_abandoned()  # every search and chain comes through here
         problem = self.problem
         shares = problem.shares(self.records if records is None else records)
         compiled = _evaluate[self.on_gpu]

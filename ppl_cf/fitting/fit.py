@@ -16,6 +16,7 @@ from ppl_cf.fitting.mode import find_mode
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.fitting.problem import Problem, Values
 from ppl_cf.fitting.sampling import BAD_R_HAT, Draws, draw_posterior, mixing
+from ppl_cf.limits import require_within
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -105,6 +106,7 @@ class Fit(Generic[ProblemT]):
     def pick(self, count: int, seed: int) -> list[Values]:
         """`count` draws in a seeded order, each used once before any is used twice. Fewer are a prefix of more."""
         require_count(seed, "seed", least=0)
+        require_within("draws", count, "Ask for fewer.")
         order = np.resize(np.random.default_rng([seed, 2]).permutation(self.n_draws), count)
         return [{name: value[index] for name, value in self.used.items()} for index in order]
 

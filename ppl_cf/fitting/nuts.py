@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from functools import partial
 from itertools import count
 from typing import Any
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 from numpyro.infer.hmc_util import IntegratorState, build_tree, euclidean_kinetic_energy
 
-from ppl_cf.compute import jit_by_device
+from ppl_cf.compute import jit_by_device, stop_if_abandoned
 from ppl_cf.fitting.density import Density, log_posterior
 from ppl_cf.fitting.hamiltonian import Chain, Spot, first_step, leap, next_step, visit
 from ppl_cf.fitting.laplace import Coordinates
@@ -19,6 +20,7 @@ DEEPEST = 10
 # A U-turn takes a half turn, which only mirrors the last draw. Stopping soon after a quarter costs half as much.
 REACH = 2.0
 USUAL_SPREAD = 1.5
+REMEMBERED = 1000  # turns of the warm-up, so that a long one takes no more memory
 
 
 @partial(jit_by_device, static_argnums=(0, 1))
@@ -61,12 +63,15 @@ def nuts_chain(
     here = visit(density, frame, rng.normal(size=size))
     if not np.isfinite(here.value):
         here = visit(density, frame, np.zeros(size))
-    step, reach, seen = first_step(size), REACH, []
+    step, reach = first_step(size), REACH
+    seen: deque[np.ndarray] = deque(maxlen=REMEMBERED)
     for turn in count():
+        stop_if_abandoned()
         depth = int(np.clip(np.ceil(np.log2(reach / step + 1)), 2, DEEPEST))
         here, stats = jax.device_get(take(here, rng.normal(size=size), np.float64(step), depth, rng.integers(2**31)))
         if turn < warmup:
             step = next_step(step, stats["acceptance_rate"] - target_accept, turn)
             seen.append(here.z)
-            reach = REACH * max(1, np.std(seen[turn // 4 :], axis=0).max() / USUAL_SPREAD)
+            recent = list(seen)[(len(seen) - 1) // 4 :]
+            reach = REACH * max(1, np.std(recent, axis=0).max() / USUAL_SPREAD)
         yield here, stats

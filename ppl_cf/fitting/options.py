@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ppl_cf.errors import require_count, require_known
+from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.limits import require_within
+
+MOST_STARTS = 1000
+LONGEST_CHAIN = 1500  # for NUTS, where the user names no number of draws
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,19 @@ class FitOptions:
         for name in ("starts", "max_steps", "chains", "draws", "warmup"):
             if getattr(self, name) is not None:
                 require_count(getattr(self, name), name)
-        require_within("draws", self.shape[0] * self.shape[1], "Ask for fewer `draws` or `chains`.")
+        require_number(self.target_accept, "`target_accept`")
+        if not 0 < self.target_accept < 1:
+            raise InputError(f"`target_accept` lies between 0 and 1, not {self.target_accept!r}.")
+        if self.starts and self.starts > MOST_STARTS:
+            raise InputError(f"{self.starts:,} `starts` is past the limit of {MOST_STARTS:,}. Ask for fewer.")
+        require_within("draws", self.shape[0] * self.longest_chain, "Ask for fewer `draws` or `chains`.")
 
     @property
     def shape(self) -> tuple[int, int]:
         chains, draws = (4, 500) if self.method == "nuts" else (2, 100)
         return self.chains or chains, self.draws or draws
+
+    @property
+    def longest_chain(self) -> int:
+        """The most draws that a chain may run on to."""
+        return LONGEST_CHAIN if self.method == "nuts" and not self.draws else self.shape[1]

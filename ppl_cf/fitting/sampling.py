@@ -24,7 +24,7 @@ from ppl_cf.fitting.short_chain import WARMUP, laplace_draws, short_chain
 from ppl_cf.progress import progress_bar
 
 GOOD_R_HAT, BAD_R_HAT, ENOUGH_DRAWS = 1.01, 1.05, 400  # for NUTS
-FURTHER, MOST = 100, 1500  # draws in each chain, where the user names no number
+FURTHER = 100  # draws in each chain, between looks at their mixing
 
 
 class Draws(NamedTuple):
@@ -84,7 +84,7 @@ def draw_posterior(density: Density, mode: Values, options: FitOptions) -> Draws
             in_parallel(run_on, range(count))
             values, stats, by_subject = map(list, zip(*(draw for run in runs for draw in run), strict=True))
             posterior = stack_values(values, (count, length))
-            if options.method != "nuts" or options.draws or length >= MOST or not _worth_going_on(posterior):
+            if length >= options.longest_chain or not _worth_going_on(posterior):
                 break
             length += FURTHER
             bar.total += count * FURTHER

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppl_cf.compute import in_parallel
+from ppl_cf.compute import in_parallel, stop_if_abandoned
 from ppl_cf.counterfactual.replay import Replay
 from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects
 from ppl_cf.errors import InputError, require_count, require_known, require_number
@@ -121,6 +121,7 @@ def ascend(
     mean, square = [np.zeros_like(part) for part in point], [np.zeros_like(part) for part in point]
     history, alike = [], np.zeros(())
     for step, spread in enumerate(np.geomspace(*SPREADS, options.steps), start=1):
+        stop_if_abandoned()
         agent = agent._replace(logits=point[0], position=point[1], spread=spread)
         value, terms, overlap = arena.gradient(replay, agent, rng, options.batch, options.rollouts)
         slopes = [part.mean(0) for part in terms]
