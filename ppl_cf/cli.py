@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", _run, "run a study file, and write its tables, plots and report")
     run.add_argument("study", type=_path, metavar="STUDY.toml")
     run.add_argument("--out", type=_path, default="results", metavar="DIR", help="default: %(default)s")
-    run.add_argument("--check", action="store_true", help="read and check the study and its data, and fit nothing")
+    run.add_argument("--check", action="store_true", help="check the study, its data and --out, and fit nothing")
 
     extract = command("extract", _extract, "turn an ICU database into a sepsis cohort and a study file")
     extract.add_argument("database", choices=DATABASES)
@@ -90,7 +90,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _complain(str(error) or "Out of memory. Use fewer subjects or draws, or a longer step.")
             return FAILED
         except KeyboardInterrupt:
-            _complain("Stopped.")
+            _complain("Stopped. Run it again to go on." if options.action in (_run, _demo) else "Stopped.")
             return INTERRUPTED
 
 
@@ -139,10 +139,12 @@ def _demo(options: argparse.Namespace) -> int:
 def _run(options: argparse.Namespace) -> int:
     say = _Clock()
     _keep_compiled_code()
-    from ppl_cf.study.run import prepare, run_study
+    from ppl_cf.study.run import check_folder, prepare, run_study
 
     if options.check:
-        _show(f"{prepare(options.study).description}\nThe study is ready to run.")
+        job = prepare(options.study)
+        check_folder(job, options.out)
+        _show(f"{job.description}\nThe study is ready to run.")
         return 0
     return _finish(run_study(options.study, options.out, say), options.out)
 

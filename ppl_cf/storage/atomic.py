@@ -11,12 +11,13 @@ from pathlib import Path
 from ppl_cf.errors import InputError
 
 FilePath = str | os.PathLike[str]
+DRAFTS = ".*.part"  # the name of a file until it is whole, beside its target
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:
     """Missing folders are made. A file that is replaced keeps its permissions, since it may hold patients' records."""
     target = Path(path).expanduser().resolve()
-    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    draft = target.parent / DRAFTS.replace("*", uuid.uuid4().hex)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import pandas as pd
 
@@ -15,81 +16,100 @@ from ppl_cf.diagnostics.sensitivity import Sensitivity
 from ppl_cf.diagnostics.sensitivity_placebo import placebo
 from ppl_cf.diagnostics.sensitivity_priors import prior_sensitivity
 from ppl_cf.diagnostics.sensitivity_tipping import tipping_point
-from ppl_cf.errors import InputError, RunawayError
+from ppl_cf.errors import InputError
 from ppl_cf.policy.value import Value
-from ppl_cf.study.job import Say, silent
+from ppl_cf.report.family import Question
+from ppl_cf.report.wording import describe_whatif
+from ppl_cf.study.answered import Answered, cautions_of
 from ppl_cf.study.spec import Asked, Study
 from ppl_cf.study.spelling import POLICY
+from ppl_cf.study.steps import POLICY_FILE, Steps
+from ppl_cf.study.tables import whatif_rows
+from ppl_cf.study.writers import as_png
 
 
 @dataclass(eq=False)
 class Answers:
-    """What a study found. A step that fails after the fit is named in `failures`, and the others go on."""
+    """What a study found. A step that failed is left out."""
 
     study: Study
     fit: HawkesFit
-    whatifs: list[tuple[Asked, Counterfactual]] = field(default_factory=list)
+    whatifs: list[tuple[Asked, Answered]] = field(default_factory=list)
     policy: Policy | None = None
     value: Value | None = None
     effects: pd.DataFrame | None = None
     sensitivity: dict[str, Sensitivity] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)
-
-    @contextmanager
-    def step(self, name: str, say: Say) -> Iterator[None]:
-        say(name)
-        try:
-            yield
-        except (InputError, RunawayError) as error:
-            self.failures.append(f"{name} failed: {error}")
 
     @property
     def cautions(self) -> list[str]:
-        """What stands against every number of this study."""
-        failed = [one for one in self.fit.findings if one.verdict == "fail"]
-        return [*self.fit.doubts(), *(f"A check failed. {one.check}: {one.figure}." for one in failed)]
+        return cautions_of(self.fit)
 
 
-def answer_questions(study: Study, say: Say = silent) -> Answers:
-    """The fit and its checks, the optimised rules and the what-ifs."""
-    say(f"Fitting {study.data.n_subjects:,} subjects")
-    fit = study.model.fit(study.data, **vars(study.fit))
-    say("Drawing parameters, and checking the fit")
-    fit.check()
-    answers = Answers(study, fit)
+def answer_questions(study: Study, steps: Steps, *, plots: bool = False) -> Answers:
+    """The fit and its checks, the optimised rules, the what-ifs and the rules' value."""
+    fit = steps.fit(study.model.fit, study.data, study.fit)
+    answers, tuning = Answers(study, fit), (study.rules, study.reward, study.optimize)
     if study.reward is not None:
-        with answers.step("Optimising the rules", say):
-            answers.policy = fit.optimize(study.rules, study.reward, **vars(study.optimize))
+        optimize = partial(fit.optimize, study.rules, study.reward, **vars(study.optimize))
+        answers.policy = steps.run("Optimising the rules", tuning, optimize, POLICY_FILE)
+    tuned = None if answers.policy is None else (tuning, answers.policy.bare_table().to_csv())
     for asked in study.whatifs:
-        with answers.step(f"What if: {asked.name}", say):
-            if POLICY in asked.changes and answers.policy is None:
-                raise InputError("there are no optimised rules to follow.")
-            changes = [answers.policy if change == POLICY else change for change in asked.changes]
-            answers.whatifs.append((asked, fit.counterfactual(changes, **asked.keywords)))
+        settings = (asked, tuned if POLICY in asked.changes else None)
+        replay = cache(partial(_replayed, answers, asked))  # made at most once, and only for a step that is not kept
+        if answered := steps.run(f"What if: {asked.name}", settings, partial(_answered, asked, replay)):
+            if plots:
+                plot = partial(_with_plots, answered, asked, replay)
+                answered = steps.run(f"Plotting: {asked.name}", settings, plot) or answered
+            answers.whatifs.append((asked, answered))
+    if answers.policy is not None and study.evaluate is not None:
+        evaluate = partial(fit.evaluate, answers.policy, **study.evaluate)
+        answers.value = steps.run("Scoring the rules on held-out subjects", (tuned, study.evaluate), evaluate)
     return answers
 
 
-def value_the_rules(answers: Answers, say: Say = silent) -> None:
-    if answers.policy is not None and answers.study.evaluate is not None:
-        with answers.step("Scoring the rules on held-out subjects", say):
-            answers.value = answers.policy.evaluate(**answers.study.evaluate)
-
-
-def answer_in_full(study: Study, say: Say = silent) -> Answers:
-    answers = answer_questions(study, say)
+def answer_in_full(study: Study, steps: Steps) -> Answers:
+    answers = answer_questions(study, steps, plots=True)
     fit, choice = answers.fit, study.sensitivity
-    value_the_rules(answers, say)
-    with answers.step("Estimating the effects", say):
-        answers.effects = fit.effects(seed=study.seed)
+    answers.effects = steps.run("Estimating the effects", study.seed, partial(fit.effects, seed=study.seed))
+    found = {}
     if choice.priors and study.data.treatments and not fit.problem.flat:
-        with answers.step("Scaling the priors", say):
-            answers.sensitivity["priors"] = prior_sensitivity(fit)
+        found["priors"] = steps.run("Scaling the priors", (), partial(prior_sensitivity, fit))
     if choice.tipping_point and study.data.treatments and answers.effects is not None:
-        with answers.step("Finding the tipping points", say):
-            answers.sensitivity["tipping"] = tipping_point(fit, answers.effects, plausible_bias=choice.plausible_bias)
+        tip = partial(tipping_point, fit, answers.effects, plausible_bias=choice.plausible_bias)
+        found["tipping"] = steps.run("Finding the tipping points", (study.seed, choice.plausible_bias), tip)
     for number, like in enumerate(as_names(choice.placebo), start=1):
-        with answers.step(f"Fitting a placebo like {like}", say):
-            answers.sensitivity[f"placebo-{number}"] = placebo(fit, like, seed=study.seed)
+        refit = partial(placebo, fit, like, seed=study.seed)
+        found[f"placebo-{number}"] = steps.run(f"Fitting a placebo like {like}", study.seed, refit)
+    answers.sensitivity = {name: one for name, one in found.items() if one is not None}
     # Among the fit's checks, a failed one leads the report and every table.
-    fit.findings += [one for found in answers.sensitivity.values() for one in found.findings]
+    fit.findings += [one for own in answers.sensitivity.values() for one in own.findings]
     return answers
+
+
+def _replayed(answers: Answers, asked: Asked) -> Counterfactual:
+    if POLICY in asked.changes and answers.policy is None:
+        raise InputError("there are no optimised rules to follow.")
+    changes = [answers.policy if change == POLICY else change for change in asked.changes]
+    return answers.fit.counterfactual(changes, **asked.keywords)
+
+
+def _answered(asked: Asked, replay: Callable[[], Counterfactual]) -> Answered:
+    whatif = replay()
+    family, question = whatif.fit.family, Question(asked.name, whatif, asked.among)
+    text, answerable = describe_whatif(whatif, asked.among, asked.name), whatif.verdict.answerable
+    if whatif.note and not answerable:
+        text += f"\n  {whatif.note}"
+    tables = {"whatifs": whatif_rows(asked, whatif)}
+    card, settings = family.whatif_card(question), family.whatif_settings(question)
+    return Answered(asked.name, tables, text, card, settings, whatif.notes, answerable)
+
+
+def _with_plots(answered: Answered, asked: Asked, replay: Callable[[], Counterfactual]) -> Answered:
+    whatif, plots = replay(), {}
+    stem = "".join(f"-{word}" for word in re.findall(r"\w+", asked.name.lower()[:40]))
+    if whatif.verdict.answerable:
+        plots[stem] = as_png(whatif.plot())
+        if set(whatif.data.terminal) - set(whatif.verdict.thin):
+            plots[f"{stem}-incidence"] = as_png(whatif.plot_incidence(among=asked.among))
+    details = whatif.fit.family.whatif_details(Question(asked.name, whatif, asked.among))
+    return replace(answered, details=details, plots=plots)

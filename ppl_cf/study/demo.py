@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,16 +10,17 @@ import pandas as pd
 
 from ppl_cf.errors import require_count
 from ppl_cf.report.page import Section
-from ppl_cf.report.tables import write_csv
-from ppl_cf.report.wording import as_text, quietly
+from ppl_cf.report.wording import as_text
 from ppl_cf.study.answers import Answers, answer_in_full
 from ppl_cf.study.document import read_document
-from ppl_cf.study.folder import replacing_results
-from ppl_cf.study.job import Job, Outcome, Say, silent
-from ppl_cf.study.outputs import summary_of, write_outputs
+from ppl_cf.study.folder import write_examples
+from ppl_cf.study.job import Job, Outcome, Results, Say, silent
+from ppl_cf.study.outputs import results_of
 from ppl_cf.study.run import carry_out
 from ppl_cf.study.spec import study_from
+from ppl_cf.study.steps import Steps
 from ppl_cf.study.ward import BEST_DRUG, simulate_ward, true_ward
+from ppl_cf.study.writers import csv_of
 
 STORY = (
     'On this simulated ward a hidden stage drives both crises and dosing. "low" works in the mild stage (state 0), '
@@ -33,18 +35,20 @@ def run_demo(out: Path, subjects: int = 200, seed: int = 0, say: Say = silent) -
     require_count(seed, "--seed", least=0)
     path = out / "ward" / "study.toml"
 
-    def run(folder: Path, say: Say) -> Outcome:
+    def run(steps: Steps) -> Results:
         say("Simulating a ward")
-        with replacing_results(path.parent) as inputs:
-            simulate_ward(subjects, seed=seed).to_csv(inputs / "events.csv", index=False)
-            (inputs / path.name).write_bytes(files("ppl_cf.study").joinpath("ward.toml").read_bytes())
-        answers = answer_in_full(study_from(read_document(path), path), say)
-        truth, advice = _beside_truth(answers), _advice_beside_truth(answers)
-        say("Writing the tables, plots and report")
-        write_csv(truth, folder / "truth.csv")
-        write_outputs(answers, folder, [Section("The truth", [STORY, *advice], {CAPTION: truth})])
+        events = simulate_ward(subjects, seed=seed).to_csv(index=False).encode()
+        study = files("ppl_cf.study").joinpath("ward.toml").read_bytes()
+        write_examples(path.parent, {"events.csv": events, path.name: study})
+        answers = answer_in_full(study_from(read_document(path), path), steps)
+        asked = [asked for asked, _ in answers.whatifs]
+        truth = steps.run("Replaying under the ward's own parameters", asked, partial(_beside_truth, answers))
+        if truth is None:
+            return results_of(answers, steps)
+        advice = _advice_beside_truth(answers)
+        text, writers = results_of(answers, steps, [Section("The truth", [STORY, *advice], {CAPTION: truth})])
         lines = [STORY, CAPTION, *as_text(truth.round(2), index=False).splitlines(), *advice]
-        return Outcome(summary_of(answers) + "\n\nThe truth\n  " + "\n  ".join(lines), not answers.failures)
+        return Results("\n  ".join([f"{text}\n\nThe truth", *lines]), {"truth.csv": csv_of(truth.copy), **writers})
 
     return carry_out(Job(STORY, run), out, say)
 
@@ -53,8 +57,8 @@ def _beside_truth(answers: Answers) -> pd.DataFrame:
     ward, rows = true_ward(answers.study.data), []
     for asked, whatif in answers.whatifs:
         truth = ward.counterfactual(asked.changes, draws=64).summary().loc["crisis", "difference"]
-        estimate = quietly(whatif.summary).loc["crisis", ["difference", "lower", "upper"]]
-        rows.append((asked.name, truth, *estimate.where([whatif.verdict.answerable] * 3)))
+        estimate = whatif.tables["whatifs"].set_index("event").loc["crisis", ["difference", "lower", "upper"]]
+        rows.append((asked.name, truth, *estimate))
     return pd.DataFrame(rows, columns=["whatif", "truth", "estimate", "lower", "upper"])
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import inspect
+import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ppl_cf.errors import InputError, require_known
 
+T = TypeVar("T")
 Document = dict[str, Any]
 FILE_KEYS = ("events", "subjects", "gaps", "measurements", "doses")
 KINDS = {
@@ -47,6 +49,15 @@ def within(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def read_each(document: Document, name: str, read: Callable[[Document], T]) -> list[T]:
+    """Every [[name]] table."""
+    found = []
+    for number, table in enumerate(document.get(name, ()), start=1):
+        with within(f"[[{name}]] {number}"):
+            found.append(read(table))
+    return found
 
 
 def hints_of(call: Callable[..., Any], without: Collection[str] = ()) -> dict[str, Any]:
@@ -108,3 +119,15 @@ def located(table: Document, home: Path) -> Document:
     """The [data] table, with its paths taken from the study file's folder."""
     paths = {key: table[key] for key in FILE_KEYS if isinstance(table.get(key), str)}
     return table | {key: str(home / Path(path).expanduser()) for key, path in paths.items()}
+
+
+def files_named(value: object, home: Path, key: str = "") -> Iterator[Path]:
+    """The tables that a study names anywhere: in [data], in a forecast's own data or in a sweep's lists."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from files_named(inner, home, name.rpartition(".")[2])
+    elif isinstance(value, list):
+        for inner in value:
+            yield from files_named(inner, home, key)
+    elif isinstance(value, str) and key in FILE_KEYS and os.path.exists(path := located({key: value}, home)[key]):
+        yield Path(path)

@@ -13,23 +13,25 @@ from typing import Any
 import pandas as pd
 
 from ppl_cf.errors import DataWarning, FitWarning, InputError, RunawayError, require_count
-from ppl_cf.report.tables import write_csv
 from ppl_cf.report.wording import as_text
-from ppl_cf.study.answers import answer_questions, value_the_rules
+from ppl_cf.study.answers import Answers, answer_questions
 from ppl_cf.study.document import Document, checked, located, within
-from ppl_cf.study.job import Job, Outcome, Say
-from ppl_cf.study.spec import study_from
+from ppl_cf.study.job import Job, Results
+from ppl_cf.study.spec import Study, study_from
+from ppl_cf.study.steps import Steps, records_key
 from ppl_cf.study.sweep import settings_of, sweep
-from ppl_cf.study.tables import NO_OBJECTION, policy_rows, value_rows, whatif_rows
+from ppl_cf.study.tables import NO_OBJECTION, policy_rows, value_rows, whatifs_table
+from ppl_cf.study.writers import csv_of, png_of
 
 OWN_KEYS = {"workers": int, "scheduler": str}
 COLUMNS = ["verdict", "question", "quantity", "estimate", "lower", "upper"]
+STORE = "sweep-store"
 RULES = "optimised rules"
 
 
-def sweep_job(document: Document, path: Path, store: Path | None) -> Job:
+def sweep_job(document: Document, path: Path) -> Job:
     base = {name: table for name, table in document.items() if name != "sweep"}
-    study = study_from(base, path)
+    study, records = _study(base, path), set()
     with within("[sweep]"):
         if not isinstance(document["sweep"], dict):
             raise InputError("Write [sweep], with one bracket: there is only one.")
@@ -42,26 +44,45 @@ def sweep_job(document: Document, path: Path, store: Path | None) -> Job:
         for setting in settings:
             with within(_spelled(setting)), warnings.catch_warnings():
                 warnings.simplefilter("ignore", DataWarning)  # said once already
-                study_from(_varied(base, setting), path)
+                records.add(records_key(_study(_varied(base, setting), path).data))
+        with _workers(own):
+            pass  # a scheduler that cannot be reached is refused now
 
-    def run(folder: Path, say: Say) -> Outcome:
+    def run(steps: Steps) -> Results:
         from ppl_cf.study.grid_plot import plot_sweep
 
-        say(f"Sweeping {len(settings)} settings")
-        home = path.parent.resolve()
+        steps.say(f"Sweeping {len(settings)} settings")
+        steps.records |= records
+        home, names = path.parent.resolve(), list(grid)
+        # A cluster's workers may be on other machines, where a kept fit would be a stray copy of the records. So
+        # they keep no steps, and each finished setting is stored here.
+        kept, store = steps.folder, None
+        if "scheduler" in own and steps.folder is not None:
+            kept, store = None, steps.folder / STORE
         # With paths in full, the store sees which files the study reads.
-        function = partial(_rows_for, base | {"data": located(base["data"], home)}, home)
+        function = partial(_rows_for, base | {"data": located(base["data"], home)}, home, kept)
         with _workers(own) as workers:
-            table = sweep(function, [_located(setting, home) for setting in settings], workers, store)
-        say(f"{table.attrs['reused']} of them had been stored already")
-        table = table.reindex(columns=[COLUMNS[0], *grid, *COLUMNS[1:], "error", "warning"])
-        table["verdict"] = table["verdict"].fillna("This setting failed.")
-        write_csv(table, folder / "sweep.csv")
+            found = sweep(function, [_located(setting, home) for setting in settings], workers, store)
+        table = found.reindex(columns=[COLUMNS[0], *names, *COLUMNS[1:], "error", "warning", "failure", "reused"])
+        reused = found.attrs["reused"] + len(table[table.pop("reused").eq(True)].drop_duplicates(names))
+        steps.say(f"{reused} of them had been stored already")
+        table["error"] = table.pop("failure").astype(object).fillna(table["error"])
+        table["verdict"] = table["verdict"].astype(object).fillna("This setting failed.")
+        if failed := len(table[table["error"] != ""].drop_duplicates(names)):
+            steps.failures.append(f"In {failed} of {len(settings)} settings a step failed. See `error` in sweep.csv.")
+        files = {"sweep.csv": csv_of(table.copy)}
         if table["estimate"].notna().any():
-            plot_sweep(table, list(grid)).savefig(folder / "sweep.png", dpi=120)
-        return Outcome(_summary(study.title, table, list(grid)), not table["error"].any())
+            files["sweep.png"] = png_of(partial(plot_sweep, table, names))
+        return Results(_summary(study.title, table, names), files)
 
-    return Job(f"{study.data!r}\n{study.model!r}\nA sweep of {len(settings)} settings.", run)
+    return Job(f"{study.data!r}\n{study.model!r}\nA sweep of {len(settings)} settings.", run, ("sweep",))
+
+
+def _study(document: Document, path: Path) -> Study:
+    """In a sweep, rules are scored only if [evaluate] asks."""
+    if "rule" in document and "reward" in document:
+        document = {"evaluate": {"skip": True}} | document
+    return study_from(document, path)
 
 
 def _flattened(table: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -107,23 +128,29 @@ def _workers(own: Document) -> AbstractContextManager[Any]:
         raise InputError(f"Cannot reach the Dask scheduler {own['scheduler']!r}: {error}") from None
 
 
-def _rows_for(base: Document, home: Path, /, **setting: Any) -> pd.DataFrame:
-    """Each what-if's change in each outcome, and the chance of each advice. Rules are scored if [evaluate] asks."""
-    document = _varied(base, setting)
+def _rows_for(base: Document, home: Path, kept: Path | None, /, **setting: Any) -> pd.DataFrame:
+    """One setting's answers, and a row for each step that failed."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)
+        warnings.simplefilter("ignore", DataWarning)  # said once already
+        study = _study(_varied(base, setting), home / "study.toml")
+    steps = Steps(kept)
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # the verdicts carry these
-        answers = answer_questions(study_from(document, home / "study.toml"))
-        if "evaluate" in document:
-            value_the_rules(answers)
-        if answers.failures:
-            raise RunawayError(" ".join(answers.failures))
-        data, cautions, parts = answers.study.data, answers.cautions, []
-        for asked, whatif in answers.whatifs:
-            rows = whatif_rows(asked, whatif, cautions)
-            rows = rows[rows["event"].isin(data.outcomes + data.terminal)]
-            quantity = "change in " + rows["event"] + " (" + rows["measure"] + ")"
-            parts.append(rows.assign(question=asked.name, quantity=quantity, estimate=rows["difference"]))
+        parts = [part.reindex(columns=COLUMNS) for part in _answer_rows(answer_questions(study, steps))]
+    if steps.failures and kept is None:
+        raise RunawayError(" ".join(steps.failures))  # or the store would take this setting for finished
+    parts += [pd.DataFrame({"verdict": ["This step failed."], "failure": [failure]}) for failure in steps.failures]
+    return pd.concat(parts, ignore_index=True).assign(reused=not steps.computed)
+
+
+def _answer_rows(answers: Answers) -> list[pd.DataFrame]:
+    """Each what-if's change in each outcome, the chance of each advice, and the rules' gains."""
+    data, cautions, parts = answers.study.data, answers.cautions, []
+    if answers.whatifs:
+        rows = whatifs_table([whatif for _, whatif in answers.whatifs], cautions)
+        rows = rows[rows["event"].isin(data.outcomes + data.terminal)]
+        quantity = "change in " + rows["event"] + " (" + rows["measure"] + ")"
+        parts.append(rows.assign(question=rows["whatif"], quantity=quantity, estimate=rows["difference"]))
     if answers.policy is not None:
         rows = policy_rows(answers.policy, answers.value, cautions)
         quantity = [f"chance of {row.treatment} after {row.when} in state {row.state}" for row in rows.itertuples()]
@@ -131,7 +158,7 @@ def _rows_for(base: Document, home: Path, /, **setting: Any) -> pd.DataFrame:
     if answers.value is not None:
         rows = value_rows(answers.value, cautions)
         parts.append(rows.assign(question=RULES, quantity="gain over " + rows["against"], estimate=rows["gain"]))
-    return pd.concat([part.reindex(columns=COLUMNS) for part in parts], ignore_index=True)
+    return parts
 
 
 def _summary(title: str, table: pd.DataFrame, names: list[str]) -> str:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ppl_cf.study.steps import Steps
 
 Say = Callable[[str], None]  # is told each step as it begins
+Writer = Callable[[Path], None]  # makes one result, and writes it at this path
 
 
 def silent(_: str) -> None:
@@ -22,6 +26,15 @@ class Outcome(NamedTuple):
         return self.text
 
 
+class Results(NamedTuple):
+    """What a job found. Each file has its own writer, so that one which fails costs no other."""
+
+    text: str
+    files: Mapping[str, Writer]  # by name, in the order of writing
+
+
 class Job(NamedTuple):
     description: str  # of the data and the model
-    run: Callable[[Path, Say], Outcome]  # writes its files into an empty folder
+    run: Callable[[Steps], Results]
+    tables: tuple[str, ...] = ()  # the names of the CSV files that it may write, without the suffix
+    inputs: tuple[Path, ...] = ()  # the study file and the tables that it names

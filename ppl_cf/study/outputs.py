@@ -2,40 +2,64 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ppl_cf.report.page import Question, Section
-from ppl_cf.report.tables import write_csv
-from ppl_cf.report.wording import as_text, describe_whatif
+import pandas as pd
+
+from ppl_cf.data.names import as_names
+from ppl_cf.report.page import Section
+from ppl_cf.report.wording import as_text
+from ppl_cf.storage.atomic import write_atomically
+from ppl_cf.study.answered import warnings_of, write_report
 from ppl_cf.study.answers import Answers
-from ppl_cf.study.tables import result_tables
+from ppl_cf.study.job import Results, Writer
+from ppl_cf.study.spec import Study
+from ppl_cf.study.steps import Steps
+from ppl_cf.study.tables import effect_rows, parameter_rows, policy_rows, value_rows, whatifs_table
+from ppl_cf.study.writers import csv_of, png_of
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+
+def results_of(answers: Answers, steps: Steps, sections: Sequence[Section] = ()) -> Results:
+    files = {f"{name}.csv": csv_of(table) for name, table in _tables(answers).items()} | _plots(answers)
+    files["fit.nc"] = answers.fit.save
+    if answers.policy is not None:
+        files["policy.nc"] = answers.policy.save
+    # Last, so that it can name any file that could not be written.
+    files["report.html"] = partial(_report, answers, steps, sections)
+    return Results(_summary(answers), files)
 
 
-def summary_of(answers: Answers) -> str:
+def table_names(study: Study) -> tuple[str, ...]:
+    """Known before the fit, so that none can take the name of an input."""
+    names = ["parameters", "effects", "checks", "sensitivity-priors", "sensitivity-tipping"]
+    names += [f"sensitivity-placebo-{index + 1}" for index in range(len(as_names(study.sensitivity.placebo)))]
+    if study.whatifs:
+        names.append("whatifs")
+    if study.reward is not None:
+        names += ["policy", "policy-support", "value"]
+    return tuple(names)
+
+
+def _summary(answers: Answers) -> str:
     study, data = answers.study, answers.study.data
     size = f"{data.n_subjects:,} subjects, {data.scored.sum():,} events, {answers.fit.problem.components} state(s)"
-    blocks = [f"{study.title}: {size}", "\n".join([*answers.failures, *answers.cautions])]
-    whatifs = [describe_whatif(whatif, asked.among, asked.name).splitlines() for asked, whatif in answers.whatifs]
-    for lines, (_, whatif) in zip(whatifs, answers.whatifs, strict=True):
-        lines += [f"  {whatif.note}"] * bool(whatif.note and not whatif.verdict.answerable)
+    blocks = [f"{study.title}: {size}", "\n".join(answers.cautions)]
+    whatifs = [whatif.text.splitlines() for _, whatif in answers.whatifs]
     # What holds for every what-if is said once.
     shared = [f"  {note}" for note in _shared_notes(answers)]
     blocks += ["\n".join(line for line in lines if line not in shared) for lines in whatifs]
-    blocks += ["\n".join(["In all of these:", *shared])] * bool(shared)
+    if shared:
+        blocks.append("\n".join(["In all of these:", *shared]))
     blocks.append("\n  ".join(_advice(answers)))
-    blocks.append("\n  ".join(_warnings(answers)))
+    blocks.append(warnings_of(answers.fit))
     return "\n\n".join(filter(None, blocks))
 
 
 def _shared_notes(answers: Answers) -> list[str]:
     notes = [whatif.notes for _, whatif in answers.whatifs]
-    shown = sum(whatif.verdict.answerable for _, whatif in answers.whatifs)
+    shown = sum(whatif.answerable for _, whatif in answers.whatifs)
     return [note for note in notes[0] if all(note in own for own in notes)] if shown > 1 else []
 
 
@@ -55,46 +79,42 @@ def _advice(answers: Answers) -> list[str]:
     ]
 
 
-def _warnings(answers: Answers) -> list[str]:
-    found = [f"{one.check}: {one.figure}." for one in answers.fit.findings if one.verdict == "warn"]
-    return ["Checks that warn", *found] if found else []
-
-
-def write_outputs(answers: Answers, folder: Path, sections: Sequence[Section] = ()) -> None:
-    fit = answers.fit
-    for name, table in result_tables(answers).items():
-        write_csv(table, folder / f"{name}.csv")
-    for name, figure in _figures(answers):
-        figure.savefig(folder / f"{name}.png", dpi=120)
-    fit.save(folder / "fit.nc")
+def _tables(answers: Answers) -> dict[str, Callable[[], pd.DataFrame]]:
+    """By file name, without the suffix."""
+    fit, cautions = answers.fit, answers.cautions
+    tables: dict[str, Callable[[], pd.DataFrame]] = {"parameters": partial(parameter_rows, fit, cautions)}
+    if answers.whatifs:
+        tables["whatifs"] = partial(whatifs_table, [whatif for _, whatif in answers.whatifs], cautions)
+    if answers.effects is not None:
+        tables["effects"] = partial(effect_rows, fit, answers.effects, cautions)
     if answers.policy is not None:
-        answers.policy.save(folder / "policy.nc")
-    fit.report(
-        folder / "report.html",
-        title=answers.study.title,
-        whatifs=[Question(asked.name, whatif, asked.among) for asked, whatif in answers.whatifs],
-        policy=answers.policy,
-        value=answers.value,
-        effects=answers.effects,
-        sections=[*sections, *_sections(answers)],
-    )
+        tables["policy"] = partial(policy_rows, answers.policy, answers.value, cautions)
+        tables["policy-support"] = answers.policy.support
+    if answers.value is not None:
+        tables["value"] = partial(value_rows, answers.value, cautions)
+    tables["checks"] = fit.check
+    return tables | {f"sensitivity-{name}": study.table.copy for name, study in answers.sensitivity.items()}
 
 
-def _figures(answers: Answers) -> Iterator[tuple[str, Figure]]:
+def _plots(answers: Answers) -> dict[str, Writer]:
+    plots = {}
     if answers.effects is not None and len(answers.effects):
-        yield "effects", answers.fit.plot_effects(answers.effects)
-    for number, (asked, whatif) in enumerate(answers.whatifs, start=1):
-        stem = "-".join(["whatif", str(number), *re.findall(r"\w+", asked.name.lower()[:40])])
-        if whatif.verdict.answerable:
-            yield stem, whatif.plot()
-            if set(whatif.data.terminal) - set(whatif.verdict.thin):
-                yield f"{stem}-incidence", whatif.plot_incidence(among=asked.among)
+        plots["effects.png"] = png_of(partial(answers.fit.plot_effects, answers.effects))
+    for asked, whatif in answers.whatifs:
+        number = [one.name for one in answers.study.whatifs].index(asked.name) + 1
+        for ending, content in whatif.plots.items():
+            plots[f"whatif-{number}{ending}.png"] = partial(write_atomically, content=content)
     if answers.policy is not None:
-        yield "policy", answers.policy.plot()
+        plots["policy.png"] = png_of(answers.policy.plot)
+    return plots
 
 
-def _sections(answers: Answers) -> Iterator[Section]:
-    if answers.failures:
-        yield Section("Steps that failed", answers.failures)
+def _report(answers: Answers, steps: Steps, first: Sequence[Section], path: Path) -> None:
+    fit, sections = answers.fit, list(first)
     for study in answers.sensitivity.values():
-        yield Section(study.title, [*study.sentences, study.explanation], [study.table] if len(study.table) else [])
+        tables = [study.table] if len(study.table) else []
+        sections.append(Section(study.title, [*study.sentences, study.explanation], tables))
+    # Where the simulations behind the average effects failed, those just after a dose need none.
+    effects = fit.effects(average=False) if answers.effects is None else answers.effects
+    parts = {"title": answers.study.title, "policy": answers.policy, "value": answers.value, "effects": effects}
+    write_report(fit, [whatif for _, whatif in answers.whatifs], sections, steps.failures, path, **parts)

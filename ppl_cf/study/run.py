@@ -6,54 +6,81 @@ import os
 from pathlib import Path
 
 from ppl_cf.errors import InputError
+from ppl_cf.storage.atomic import write_atomically
 from ppl_cf.study.answers import answer_in_full
-from ppl_cf.study.document import read_document, within
-from ppl_cf.study.folder import holds_results, replacing_results
+from ppl_cf.study.document import Document, files_named, read_document, within
+from ppl_cf.study.folder import FAILURES, LAST_WHOLE, WORK, holds_results, replacing_results, require_usable, sole_use
 from ppl_cf.study.grid import sweep_job
-from ppl_cf.study.job import Job, Outcome, Say, silent
-from ppl_cf.study.outputs import summary_of, write_outputs
-from ppl_cf.study.spec import Study, study_from
-
-STORE = "sweep-store"
+from ppl_cf.study.job import Job, Outcome, Results, Say, silent
+from ppl_cf.study.outputs import results_of, table_names
+from ppl_cf.study.spec import study_from
+from ppl_cf.study.steps import Steps
 
 
 def run_study(study: str | os.PathLike[str], out: str | os.PathLike[str], say: Say = silent) -> Outcome:
-    """What `ppl-cf run` does. The results replace an earlier run's; any other file in `out` is kept."""
+    """What `ppl-cf run` does. The results replace an earlier run's once they are all made; other files are kept.
+
+    Each finished step is kept in `out`, and is not done again while its data and settings are unchanged.
+    """
     folder = Path(out).expanduser()
     try:
-        job = prepare(Path(study).expanduser(), folder / STORE)
+        return carry_out(prepare(Path(study).expanduser()), folder, say)
     except InputError as error:
         if holds_results(folder):
             raise InputError(f"{error} (What is in {folder} is from an earlier run.)") from None
         raise
-    return carry_out(job, folder, say)
 
 
-def prepare(path: Path, store: Path | None = None) -> Job:
-    """Read and check a study and its data. A sweep keeps its finished settings in `store`."""
+def prepare(path: Path) -> Job:
+    """Read and check a study and its data."""
     document = read_document(path)
     with within(path):
-        if isinstance(document.get("data"), dict) and "measurements" in document["data"]:
-            from ppl_cf.study.traces import trace_job
+        return _job(document, path)._replace(inputs=(path, *files_named(document, path.parent)))
 
-            return trace_job(document, path)
-        if "sweep" in document:
-            return sweep_job(document, path, store)
-        return _event_job(study_from(document, path))
+
+def check_folder(job: Job, folder: Path) -> None:
+    with within("--out"):
+        require_usable(folder, [f"{name}.csv" for name in job.tables], job.inputs)
 
 
 def carry_out(job: Job, folder: Path, say: Say) -> Outcome:
-    with replacing_results(folder) as staging:
-        outcome = job.run(staging, say)
-        (staging / "summary.txt").write_text(outcome.text + "\n", encoding="utf-8")
-        return outcome._replace(files=tuple(sorted(file.name for file in staging.iterdir())))
+    check_folder(job, folder)
+    with sole_use(folder, job.inputs, say):
+        steps = Steps(folder.absolute() / WORK, say)
+        results = job.run(steps)
+        say("Writing the results")
+        with replacing_results(folder, job.inputs) as draft:
+            outcome = _write(results, draft, steps)
+        steps.forget_other_records()
+    if holds_results(folder / LAST_WHOLE):
+        return outcome._replace(text=f"{outcome.text}\n\nThe last whole results are in {folder / LAST_WHOLE}.")
+    return outcome
 
 
-def _event_job(study: Study) -> Job:
-    def run(folder: Path, say: Say) -> Outcome:
-        answers = answer_in_full(study, say)
-        say("Writing the tables, plots and report")
-        write_outputs(answers, folder)
-        return Outcome(summary_of(answers), not answers.failures)
+def _job(document: Document, path: Path) -> Job:
+    if isinstance(document.get("data"), dict) and "measurements" in document["data"]:
+        from ppl_cf.study.traces import trace_job
 
-    return Job(f"{study.data!r}\n{study.model!r}", run)
+        return trace_job(document, path)
+    if "sweep" in document:
+        return sweep_job(document, path)
+    study = study_from(document, path)
+    description = f"{study.data!r}\n{study.model!r}"
+    return Job(description, lambda steps: results_of(answer_in_full(study, steps), steps), table_names(study))
+
+
+def _write(results: Results, draft: Path, steps: Steps) -> Outcome:
+    written = []
+    for name, write in results.files.items():
+        with steps.attempt(f"Writing {name}"):
+            write(draft / name)
+            written.append(name)
+    failures = "\n".join(steps.failures)
+    text = f"{failures}\n\n{results.text}".lstrip()
+    for name, content in {"summary.txt": text, FAILURES: failures}.items():
+        if content:
+            write_atomically(draft / name, f"{content}\n".encode())
+            written.append(name)
+    if not all((draft / name).exists() for name in written):
+        raise InputError(f"{draft} was removed while the results were written in it. Run the study again.")
+    return Outcome(text, not steps.failures, tuple(sorted(written)))

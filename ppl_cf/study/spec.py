@@ -15,6 +15,7 @@ from ppl_cf.counterfactual.whatif import WhatIf, members_of
 from ppl_cf.data.events import read_events
 from ppl_cf.data.names import as_names
 from ppl_cf.data.records import EventData
+from ppl_cf.diagnostics.sensitivity_placebo import placebo_doses
 from ppl_cf.diagnostics.sensitivity_tipping import PLAUSIBLE_BIAS
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.options import FitOptions
@@ -23,7 +24,8 @@ from ppl_cf.limits import require_within
 from ppl_cf.policy.optimise import OptimizeOptions
 from ppl_cf.policy.rewards import Reward, checked_reward
 from ppl_cf.policy.value import RIVALS
-from ppl_cf.study.document import Document, build, checked, hints_of, located, within
+from ppl_cf.study.document import Document, build, checked, hints_of, located, read_each, within
+from ppl_cf.study.feasible import check_grid, check_scoring, check_tuning
 from ppl_cf.study.spelling import CHANGE_KEYS, POLICY, changes_from, model_from, reward_from, rule_from
 
 T = TypeVar("T")
@@ -76,25 +78,23 @@ def study_from(document: Document, path: Path) -> Study:
         with within(f"[{name}]"):
             return read(document.get(name, {}))
 
-    def each(name: str, read: Callable[[Document], T]) -> list[T]:
-        found = []
-        for number, table in enumerate(document.get(name, ()), start=1):
-            with within(f"[[{name}]] {number}"):
-                found.append(read(table))
-        return found
-
     model = section("model", model_from)
-    fit = section("fit", lambda table: _fit_options({"seed": seed} | table, model))
+    fit = section("fit", lambda table: fit_options({"seed": seed} | table, model.priors))
     optimize = section("optimize", lambda table: _optimize_options({"seed": seed} | table))
     evaluate = section("evaluate", _evaluation)
     data = section("data", lambda table: _data(table, path.parent))
     bindable = replace(model, states=2) if model.states == "auto" else model
     problem = section("model", lambda _: HawkesProblem.bind(bindable, data))
-    rules = each("rule", lambda table: _rule(table, data))
+    check_grid(problem)
+    rules = read_each(document, "rule", lambda table: _rule(table, data))
     reward = section("reward", lambda table: _reward(table, data)) if "reward" in document else None
-    whatifs = each("whatif", lambda table: _asked({"seed": seed} | table, problem, rules))
-    sensitivity = section("sensitivity", lambda table: _sensitivity(table, data))
+    whatifs = read_each(document, "whatif", lambda table: _asked({"seed": seed} | table, problem, rules))
+    sensitivity = section("sensitivity", lambda table: _sensitivity(table, data, seed))
     _check_parts_agree(document, whatifs, rules)
+    if rules and reward is not None:
+        check_tuning(data, rules, optimize)
+        if evaluate is not None:
+            section("evaluate", lambda _: check_scoring(problem, rules, optimize.seed))
     title = document.get("title", path.stem)
     return Study(
         title, seed, data, model, fit, whatifs, rules, reward if rules else None, optimize, evaluate, sensitivity
@@ -112,11 +112,15 @@ def _check_outline(document: Document) -> None:
     checked(document, {"title": str, "seed": int} | dict.fromkeys(TABLES, Mapping) | lists, required=["data"])
 
 
-def _check_parts_agree(document: Document, whatifs: list[Asked], rules: list[Rule]) -> None:
-    names, changes = [asked.name for asked in whatifs], [change for asked in whatifs for change in asked.changes]
+def require_own_names(what: str, names: list[str]) -> None:
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"Two what-ifs are called {name!r}. Give each a `name` of its own.")
+            raise InputError(f"Two {what} are called {name!r}. Give each a `name` of its own.")
+
+
+def _check_parts_agree(document: Document, whatifs: list[Asked], rules: list[Rule]) -> None:
+    require_own_names("what-ifs", [asked.name for asked in whatifs])
+    changes = [change for asked in whatifs for change in asked.changes]
     tunes = "optimize" in document or "evaluate" in document or POLICY in changes
     if tunes and not rules:
         raise InputError("[optimize] and [evaluate] need a [[rule]].")
@@ -127,25 +131,32 @@ def _check_parts_agree(document: Document, whatifs: list[Asked], rules: list[Rul
 def _data(table: Document, home: Path) -> EventData:
     hints = {"events": str} | hints_of(read_events, without=("table_or_path", "nodes"))
     keywords = located(checked(table, hints, required=["events"]), home)
-    return read_events(keywords.pop("events"), **keywords)
+    data = read_events(keywords.pop("events"), **keywords)
+    if not data.scored.any():
+        raise InputError("No event lies after a subject's `start` and by its `end`, so there is nothing to fit.")
+    return data
 
 
-def _fit_options(table: Document, model: Hawkes) -> FitOptions:
+def fit_options(table: Document, priors: object) -> FitOptions:
     require_known(table.get("method", "map"), ("map", "nuts"), "method")
     options: FitOptions = build(FitOptions, table)
     if not 0 < options.target_accept < 1:
         raise InputError(f"`target_accept` lies between 0 and 1, not {options.target_accept!r}.")
-    if model.priors == "flat" and options.method == "nuts":
+    if priors == "flat" and options.method == "nuts":
         raise InputError("NUTS needs proper priors, and [model] has flat ones.")
     return options
+
+
+def check_drawing(table: Document, least: int) -> None:
+    require_count(table.get("seed", 0), "seed", least=0)
+    require_count(table.get("draws", least), "draws", least)
+    require_within("draws", table.get("draws", least), "Ask for fewer `draws`.")
 
 
 def _check_replay(table: Document) -> None:
     require_known(table.get("coupling", "separate"), ("separate", "gumbel"), "coupling")
     require_known(table.get("others", "respond"), ("respond", "hold"), "others")
-    require_count(table.get("seed", 0), "seed", least=0)
-    require_count(table.get("draws", 2), "draws", least=2)
-    require_within("draws", table.get("draws", 2), "Ask for fewer.")
+    check_drawing(table, least=2)
 
 
 def _optimize_options(table: Document) -> OptimizeOptions:
@@ -195,9 +206,11 @@ def _asked(table: Document, problem: HawkesProblem, rules: list[Rule]) -> Asked:
     return Asked(table.get("name", label), changes, among, keywords)
 
 
-def _sensitivity(table: Document, data: EventData) -> SensitivityChoice:
+def _sensitivity(table: Document, data: EventData, seed: int) -> SensitivityChoice:
     choice: SensitivityChoice = build(SensitivityChoice, table)
     require_number(choice.plausible_bias, "`plausible_bias`", above=1)
     for name in as_names(choice.placebo):
         require_known(name, data.treatments, "treatment")
+        if not len(placebo_doses(data, name, seed).time):
+            raise InputError(f"{name!r} was given too seldom for a `placebo` to imitate it.")
     return choice

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.api.results import Counterfactual, Policy
 from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.policy.value import Value
 from ppl_cf.report.wording import quietly
-from ppl_cf.study.answers import Answers
+from ppl_cf.study.answered import Answered
 from ppl_cf.study.spec import Asked
 
 NUMBERS = ["observed", "counterfactual", "difference", "lower", "upper"]
@@ -28,8 +31,8 @@ def _led(table: pd.DataFrame, objections: list[str] | str, cautions: list[str]) 
     return table
 
 
-def whatif_rows(asked: Asked, whatif: Counterfactual, cautions: list[str]) -> pd.DataFrame:
-    """One row for each event type. Where the records cannot answer, the numbers are left empty."""
+def whatif_rows(asked: Asked, whatif: Counterfactual) -> pd.DataFrame:
+    """One row for each event type. Where there is an `objection`, the numbers are left empty."""
     summary, terminal = quietly(whatif.summary, asked.among), list(whatif.data.terminal)
     table = summary[NUMBERS].copy()
     if terminal:
@@ -41,7 +44,13 @@ def whatif_rows(asked: Asked, whatif: Counterfactual, cautions: list[str]) -> pd
     table.insert(2, "measure", np.where(table["event"].isin(terminal), "risk by the horizon", "count per subject"))
     facts = {key: summary.attrs[key] for key in ("among", "subjects", "touched")}
     table.attrs = {}
-    return _led(table.assign(**facts, note=" ".join(whatif.notes)), objections, cautions)
+    return table.assign(**facts, note=" ".join(whatif.notes), objection=objections)
+
+
+def whatifs_table(whatifs: Sequence[Answered], cautions: list[str]) -> pd.DataFrame:
+    """The cautions are added here and not kept with a what-if, since a later step may add to them."""
+    rows = pd.concat([one.tables["whatifs"] for one in whatifs], ignore_index=True)
+    return _led(rows.drop(columns="objection"), rows["objection"].tolist(), cautions)
 
 
 def policy_rows(policy: Policy, value: Value | None, cautions: list[str]) -> pd.DataFrame:
@@ -54,20 +63,11 @@ def value_rows(value: Value, cautions: list[str]) -> pd.DataFrame:
     return _led(value.table().reset_index().assign(note=" ".join(value.notes)), " ".join(value.caveats), cautions)
 
 
-def result_tables(answers: Answers) -> dict[str, pd.DataFrame]:
-    """By file name, without the suffix."""
-    fit, cautions = answers.fit, answers.cautions
-    tables = {"parameters": _led(fit.summary().reset_index(), "See effects.csv before quoting an effect.", cautions)}
-    if answers.whatifs:
-        tables["whatifs"] = pd.concat([whatif_rows(*pair, cautions) for pair in answers.whatifs], ignore_index=True)
-    if (effects := answers.effects) is not None:
-        verdicts = {name: fit.verdict([fit.data.types.index(name)], extends=False) for name in fit.data.treatments}
-        pairs = zip(effects["treatment"], effects["outcome"], strict=True)
-        tables["effects"] = _led(effects, [_objection(verdicts[name], outcome) for name, outcome in pairs], cautions)
-    if answers.policy is not None:
-        tables["policy"] = policy_rows(answers.policy, answers.value, cautions)
-        tables["policy-support"] = answers.policy.support()
-    if answers.value is not None:
-        tables["value"] = value_rows(answers.value, cautions)
-    tables["checks"] = fit.check().reset_index()
-    return tables | {f"sensitivity-{name}": study.table for name, study in answers.sensitivity.items()}
+def parameter_rows(fit: HawkesFit, cautions: list[str]) -> pd.DataFrame:
+    return _led(fit.summary().reset_index(), "See effects.csv before quoting an effect.", cautions)
+
+
+def effect_rows(fit: HawkesFit, effects: pd.DataFrame, cautions: list[str]) -> pd.DataFrame:
+    verdicts = {name: fit.verdict([fit.data.types.index(name)], extends=False) for name in fit.data.treatments}
+    pairs = zip(effects["treatment"], effects["outcome"], strict=True)
+    return _led(effects, [_objection(verdicts[name], outcome) for name, outcome in pairs], cautions)

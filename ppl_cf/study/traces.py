@@ -1,70 +1,105 @@
-"""Carry out a study of traces, and write its tables, fit and report."""
+"""Carry out a study of traces: its tables, fit and report."""
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
 
+from ppl_cf.api.gp import GPFit
+from ppl_cf.counterfactual.traces import TraceCounterfactual
 from ppl_cf.report.page import Question, Section
-from ppl_cf.report.tables import write_csv
 from ppl_cf.report.wording import as_text
+from ppl_cf.study.answered import Answered, cautions_of, warnings_of, write_report
 from ppl_cf.study.document import Document
-from ppl_cf.study.job import Job, Outcome, Say
-from ppl_cf.study.traces_spec import TraceStudy, trace_study_from
+from ppl_cf.study.job import Job, Results
+from ppl_cf.study.steps import Steps, records_key
+from ppl_cf.study.traces_spec import AskedForecast, AskedWhatIf, TraceStudy, trace_study_from
+from ppl_cf.study.writers import csv_of
 
 FORECASTS = "Means over subjects. Each subject's forecast and interval are in forecasts.csv. They ignore {}."
+WHATIF_TABLES = ("whatifs", "whatif-values")
 
 
 def trace_job(document: Document, path: Path) -> Job:
     study = trace_study_from(document, path)
-    return Job(f"{study.data!r}\n{study.model!r}", partial(_run, study))
+    names = ["parameters", "checks", "effects"]
+    if study.model.classes > 1:
+        names.append("classes")
+    if study.whatifs:
+        names += WHATIF_TABLES
+    if study.forecasts:
+        names.append("forecasts")
+    return Job(f"{study.data!r}\n{study.model!r}", partial(_run, study), tuple(names))
 
 
-def _stacked(tables: dict[str, pd.DataFrame], label: str) -> pd.DataFrame:
-    return pd.concat(tables, names=[label]).reset_index(level=0).reset_index(drop=True)
-
-
-def _run(study: TraceStudy, folder: Path, say: Say) -> Outcome:
-    say(f"Fitting {study.data.n_subjects:,} subjects")
-    fit = study.model.fit(study.data, **vars(study.fit))
-    say("Checking the fit")
-    checks, effects = fit.check(), fit.effects()
-    tables = {"parameters": fit.summary().reset_index(), "checks": checks.reset_index(), "effects": effects}
+def _run(study: TraceStudy, steps: Steps) -> Results:
+    fit = steps.fit(study.model.fit, study.data, study.fit)
+    tables: dict[str, Callable[[], pd.DataFrame]] = {"parameters": fit.summary, "checks": fit.check}
+    blocks = [f"{study.title}: {fit.family.size()}, {fit.problem.components} class(es)", "\n".join(cautions_of(fit))]
+    effects = steps.run("Estimating the effects", (), fit.effects)
+    if effects is not None:
+        tables["effects"] = effects.copy
+        if len(effects):
+            blocks.append(f"The response to one dose, with 90% intervals\n{as_text(effects, index=False)}")
     if fit.problem.components > 1:
-        tables["classes"] = fit.classes(seed=study.fit.seed).reset_index()
-    failed = checks[checks["verdict"] == "fail"]["figure"]
-    cautions = [*fit.doubts(), *(f"A check failed. {check}: {figure}." for check, figure in failed.items())]
-    blocks = [f"{study.title}: {fit.family.size()}, {fit.problem.components} class(es)", "\n".join(cautions)]
-    blocks += [f"The response to one dose, with 90% intervals\n{as_text(effects, index=False)}"] * len(effects[:1])
+        classes = steps.run("Finding the subjects' classes", (), partial(fit.classes, seed=study.fit.seed))
+        if classes is not None:
+            tables["classes"] = classes.reset_index
 
-    questions, sections, forecasts = [], [], {}
-    for name, plan, among, keywords in study.whatifs:
-        say(f"What if: {name}")
-        whatif = fit.counterfactual(plan, **keywords)
-        questions.append(Question(name, whatif, among))
-        blocks.append("\n".join([f"What if: {name} ({among} subjects)", as_text(whatif.summary(among)), *whatif.notes]))
-    if questions:
-        summaries = {str(one.name): one.whatif.summary(one.among).reset_index() for one in questions}
-        tables["whatifs"] = _stacked(summaries, "whatif")
-        tables["whatif-values"] = _stacked({str(one.name): one.whatif.values for one in questions}, "whatif")
-    for name, traces, keywords in study.forecasts:
-        say(f"Forecasting: {name}")
-        forecasts[name] = table = fit.forecast(traces, **keywords)
+    whatifs = [one for asked in study.whatifs if (one := _answer(fit, asked, steps))]
+    blocks += [one.text for one in whatifs]
+    for name in WHATIF_TABLES if whatifs else ():
+        tables[name] = partial(_stacked, {one.name: one.tables[name] for one in whatifs}, "whatif")
+
+    sections = []
+    forecasts = {one.name: table for one in study.forecasts if (table := _forecast(fit, one, steps)) is not None}
+    for name, table in forecasts.items():
         means = table.groupby("time")[list(table.columns.intersection(["mean", "risk", "risk_so_far", "doses"]))].mean()
         notes = [FORECASTS.format(table["ignores"].iloc[0])]
         notes += [text for text in dict.fromkeys(table.get("warning", ())) if text != " ".join(fit.doubts())]
         sections.append(Section(f"Forecast: {name}", notes, [means]))
         blocks.append("\n".join([f"Forecast: {name}", as_text(means), *notes]))
     if forecasts:
-        tables["forecasts"] = _stacked(forecasts, "forecast")
-    if len(warned := checks[checks["verdict"] == "warn"]["figure"]):
-        blocks.append("\n  ".join(["Checks that warn", *(f"{check}: {figure}." for check, figure in warned.items())]))
+        tables["forecasts"] = partial(_stacked, forecasts, "forecast")
 
-    say("Writing the tables and report")
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    fit.save(folder / "fit.nc")
-    fit.report(folder / "report.html", title=study.title, whatifs=questions, effects=effects, sections=sections)
-    return Outcome("\n\n".join(filter(None, blocks)))
+    files = {f"{name}.csv": csv_of(table) for name, table in tables.items()}
+    files["fit.nc"] = fit.save
+    files["report.html"] = partial(
+        write_report, fit, whatifs, sections, steps.failures, title=study.title, effects=effects
+    )
+    return Results("\n\n".join(filter(None, [*blocks, warnings_of(fit)])), files)
+
+
+def _stacked(tables: dict[str, pd.DataFrame], label: str) -> pd.DataFrame:
+    return pd.concat(tables, names=[label]).reset_index(level=0).reset_index(drop=True)
+
+
+def _answer(fit: GPFit, asked: AskedWhatIf, steps: Steps) -> Answered | None:
+    name, plan, among, keywords = asked
+
+    @cache
+    def question() -> Question:
+        return Question(name, fit.counterfactual(plan, **keywords), among)
+
+    def answer() -> Answered:
+        whatif: TraceCounterfactual = question().whatif
+        summary = whatif.summary(among)
+        text = "\n".join([f"What if: {name} ({among} subjects)", as_text(summary), *whatif.notes])
+        tables = dict(zip(WHATIF_TABLES, (summary.reset_index(), whatif.values), strict=True))
+        return Answered(name, tables, text, fit.family.whatif_card(question()), fit.family.whatif_settings(question()))
+
+    if answered := steps.run(f"What if: {name}", asked, answer):
+        details = steps.run(f"Plotting: {name}", asked, lambda: fit.family.whatif_details(question()))
+        return replace(answered, details=details)
+    return None
+
+
+def _forecast(fit: GPFit, asked: AskedForecast, steps: Steps) -> pd.DataFrame | None:
+    name, own, keywords = asked
+    # Only the fit's own copy of its traces counts as the fitted ones, which settles the default of `same_policy`.
+    traces, key = (fit.data, None) if own is None else (own, records_key(own))
+    return steps.run(f"Forecasting: {name}", (key, keywords), partial(fit.forecast, traces, **keywords))

@@ -14,12 +14,13 @@ from ppl_cf.counterfactual.traces import counterfactual
 from ppl_cf.counterfactual.traces_forecast import Question, forecast
 from ppl_cf.counterfactual.traces_plan import Threshold
 from ppl_cf.data.traces import TraceData, read_traces
-from ppl_cf.errors import InputError, require_count, require_known
+from ppl_cf.errors import require_count, require_known
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.gp.problem import GPProblem
 from ppl_cf.gp.settings import Actions, Box, ShortLong, Splines
 from ppl_cf.gp.simulate import simulate_traces
-from ppl_cf.study.document import Document, build, checked, hints_of, located, within
+from ppl_cf.study.document import Document, build, checked, hints_of, located, read_each, within
+from ppl_cf.study.spec import check_drawing, fit_options, require_own_names
 from ppl_cf.study.spelling import CHANGE_KEYS, changes_from, priors_from
 
 SHAPES: dict[str, Callable[..., Any]] = {"box": Box, "short_long": ShortLong}
@@ -37,7 +38,7 @@ class AskedWhatIf(NamedTuple):
 
 class AskedForecast(NamedTuple):
     name: str
-    traces: TraceData
+    traces: TraceData | None  # None for the fitted ones
     keywords: Document  # of `forecast`
 
 
@@ -55,28 +56,18 @@ def trace_study_from(document: Document, path: Path) -> TraceStudy:
     """`path` names the study, and its folder is where the tables are looked for."""
     checked(document, OUTLINE | dict.fromkeys(("whatif", "forecast"), Sequence[Mapping]))
     seeded = {"seed": document.get("seed", 0)}
+    require_count(seeded["seed"], "seed", least=0)
     with within("[data]"):
         data = _data(document["data"], path.parent)
     with within("[model]"):
         model = _model(document.get("model", {}))
         problem = GPProblem.bind(model, data)
     with within("[fit]"):
-        fit = build(FitOptions, seeded | document.get("fit", {}))
-        require_known(fit.method, ("map", "nuts"), "method")
-
-    def each(name: str, read: Callable[[Document], Any]) -> list[Any]:
-        found: list[Any] = []
-        for number, table in enumerate(document.get(name, ()), start=1):
-            with within(f"[[{name}]] {number}"):
-                asked = read(seeded | table)
-                require_count(asked.keywords.get("draws", 1), "draws")
-                if asked.name in [other.name for other in found]:
-                    raise InputError(f"Another is called {asked.name!r} too. Give each a `name` of its own.")
-                found.append(asked)
-        return found
-
-    whatifs = each("whatif", lambda table: _whatif(table, problem))
-    forecasts = each("forecast", lambda table: _forecast(table, problem, path.parent))
+        fit = fit_options(seeded | document.get("fit", {}), model.priors)
+    whatifs = read_each(document, "whatif", lambda table: _whatif(seeded | table, problem))
+    forecasts = read_each(document, "forecast", lambda table: _forecast(seeded | table, problem, path.parent))
+    require_own_names("what-ifs", [asked.name for asked in whatifs])
+    require_own_names("forecasts", [asked.name for asked in forecasts])
     return TraceStudy(document.get("title", path.stem), data, model, fit, whatifs, forecasts)
 
 
@@ -122,6 +113,7 @@ def _plan(tables: list[Document]) -> list[Any]:
 def _whatif(table: Document, problem: GPProblem) -> AskedWhatIf:
     hints = {"name": str, "among": str, "changes": Sequence[Mapping]} | DRAWING
     table = checked(table, hints | dict.fromkeys(PLAN_KEYS, Any))
+    check_drawing(table, least=1)
     own, listed = {key: table[key] for key in PLAN_KEYS if key in table}, table.get("changes", [])
     plan, among = _plan([own] * bool(own or not listed) + listed), table.get("among", "all")
     rehearsal = counterfactual(problem, _any_parameters(problem), plan, 0, [])
@@ -133,12 +125,15 @@ def _whatif(table: Document, problem: GPProblem) -> AskedWhatIf:
 def _forecast(table: Document, problem: GPProblem, home: Path) -> AskedForecast:
     hints = {"name": str, "data": Mapping, "times": Sequence[float], "at": float, "plan": Sequence[Mapping]}
     keywords = checked(table, hints | hints_of(Question) | DRAWING, required=["name", "times"])
-    traces = _data(keywords.pop("data"), home) if "data" in keywords else problem.data
+    check_drawing(keywords, least=1)
+    with within("`data`"):
+        traces = _data(keywords.pop("data"), home) if "data" in keywords else None
     keywords["plan"] = _plan(keywords["plan"]) if keywords.get("plan") else None
     Question(**{key: keywords[key] for key in hints_of(Question) if key in keywords})
     rehearsal = Question(above=keywords.get("above"), below=keywords.get("below"), paths=1)
     times, at = keywords["times"], keywords.get("at")
-    forecast(problem.on(traces), _any_parameters(problem), times, keywords["plan"], at, rehearsal)
+    asked_of = problem if traces is None else problem.on(traces)
+    forecast(asked_of, _any_parameters(problem), times, keywords["plan"], at, rehearsal)
     return AskedForecast(keywords.pop("name"), traces, keywords)
 
 

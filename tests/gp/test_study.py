@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
+from ppl_cf.api.gp import GPFit
 from ppl_cf.study.run import prepare, run_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::ppl_cf.errors.DataWarning")
@@ -14,7 +15,7 @@ def ready_made(request):
     return request.config.rootpath / "models" / "gp_policies.toml"
 
 
-def test_the_ready_made_study_gives_what_its_saved_fit_gives(ready_made, tmp_path):
+def test_the_ready_made_study_gives_what_its_saved_fit_gives(ready_made, tmp_path, monkeypatch):
     outcome = run_study(ready_made, tmp_path)
     assert {"report.html", "fit.nc", "forecasts.csv", "whatifs.csv", "checks.csv"} <= set(outcome.files)
     assert "ignore death and drop-out" in outcome.text
@@ -23,6 +24,28 @@ def test_the_ready_made_study_gives_what_its_saved_fit_gives(ready_made, tmp_pat
     spared, dosed = (rows for _, rows in pd.read_csv(tmp_path / "forecasts.csv").groupby("forecast", sort=False))
     assert spared["mean"].to_numpy() == pytest.approx(loaded.forecast(past, [24], at=12)["mean"], rel=1e-4)
     assert dosed["mean"].to_numpy() - spared["mean"].to_numpy() == pytest.approx(1, abs=0.02)
+
+    # Going on from the kept steps, with one what-if that fails and a forecast for the fitted traces.
+    first = {name: (tmp_path / name).read_text() for name in outcome.files if name.endswith(".csv")}
+    assert set(first) == {f"{name}.csv" for name in prepare(ready_made).tables}
+    more = '[[whatif]]\nwithhold = "drug"\n[[forecast]]\nname = "fitted"\nat = 12\ntimes = [24]\ndraws = 2\n'
+    (tmp_path / "more.toml").write_text(ready_made.read_text() + more)
+    forecast, said = GPFit.forecast, []
+
+    def of_the_fitted_traces(fit, traces, **keywords):
+        assert traces is fit.data  # or their doses would not count as evidence of their class
+        return forecast(fit, traces, **keywords)
+
+    monkeypatch.setattr(GPFit, "forecast", of_the_fitted_traces)
+    monkeypatch.setattr(GPFit, "counterfactual", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(GPFit, "report", lambda *_, **__: 1 / 0)
+    outcome = run_study(tmp_path / "more.toml", tmp_path, said.append)
+    assert [step for step in said if "(kept" not in step][1:] == ["Forecasting: fitted", "Writing the results"]
+    assert not outcome.complete
+    assert (tmp_path / "failures.txt").read_text().count("ZeroDivisionError") == 2
+    assert (tmp_path / "forecasts.csv").read_text().count('"fitted"') > 250
+    for name in set(first) - {"forecasts.csv"}:
+        assert (tmp_path / name).read_text() == first[name]
 
 
 def test_tables_are_found_beside_the_study_file(tmp_path):
@@ -46,6 +69,12 @@ def test_tables_are_found_beside_the_study_file(tmp_path):
         ('withhold = "drug"', 'withhold = "drugs"', r"whatif\]\] 1.*Did you mean 'drug'"),
         ("min_gap = 2", "above = 2", r"whatif\]\] 2.*one threshold"),
         ("times = [23]", "times = [3]", r"forecast\]\] 2.*present is 12"),
+        ("min_gap = 2", "seed = -1", r"whatif\]\] 2: `seed`"),
+        ("min_gap = 2", "draws = 200000", r"whatif\]\] 2: .*`draws`"),
+        ("times = [23] }]", "times = [23] }]\ndraws = 200000", r"forecast\]\] 2: .*`draws`"),
+        ("\nseed = 0", "\nseed = -1", r"study.toml: `seed`"),
+        ("[model]", '[fit]\nmethod = "nuts"\n[model]\npriors = "flat"', r"\[fit\]: NUTS needs proper priors"),
+        ("[model]", "[fit]\ntarget_accept = 1.5\n[model]", r"\[fit\]: `target_accept`"),
     ],
 )
 def test_a_mistake_is_placed_before_anything_is_fitted(ready_made, tmp_path, right, wrong, message):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -7,9 +8,14 @@ import pytest
 
 import ppl_cf as cf
 from ppl_cf import cli
+from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.study import demo
+from ppl_cf.study.answers import answer_in_full
 from ppl_cf.study.document import read_document
+from ppl_cf.study.folder import WORK
+from ppl_cf.study.run import prepare
 from ppl_cf.study.spec import study_from
+from ppl_cf.study.steps import Steps
 
 QUESTIONS = """
 [[whatif]]
@@ -22,6 +28,12 @@ note = "Asked by the pharmacy."
 withhold = "rare"
 draws = 16
 """
+
+
+def written(out):
+    """The results, less the time of writing."""
+    files = [file for file in out.glob("[!.]*.*") if file.suffix != ".nc"]
+    return {file.name: re.sub(rb"written [-\d :]+UTC", b"", file.read_bytes()) for file in files}
 
 
 def test_help_loads_nothing_heavy():
@@ -37,6 +49,7 @@ def test_help_loads_nothing_heavy():
         (["run", "absent.toml"], "Cannot read the study file"),
         (["run", "events.csv"], "not valid TOML"),
         (["run", "study.toml", "--out", "events.csv"], "Cannot write in the folder"),
+        (["run", "study.toml", "--out", "events.csv/deep", "--check"], "--out: Cannot write in the folder"),
         (["init", "events.csv"], "exists already"),
         (["init", "absent.csv", "--out", "new.toml"], "no file"),
         (["init", "events.csv", "--out", "new.toml", "--encoding", "utf-9"], "utf-9"),
@@ -62,6 +75,18 @@ def test_init_writes_a_study_that_finds_its_table_from_another_folder(command, s
     status, shown, _ = command("run", path, "--check")
     assert status == 0
     assert "60 subjects" in shown
+
+
+def test_a_table_with_a_results_name_is_refused_before_the_fit(command, study, tmp_path):
+    path = study()
+    path.write_text(path.read_text().replace("events.csv", "checks.csv"))
+    (tmp_path / "events.csv").rename(tmp_path / "checks.csv")
+    for flags in (["--check"], []):
+        status, _, errors = command("run", path, "--out", ".", *flags)
+        assert (status, errors.count("\n")) == (2, 1)
+        assert "--out: The study reads checks.csv" in errors
+    assert command("run", path, "--check")[0] == 0
+    assert {file.name for file in tmp_path.iterdir()} == {"study.toml", "checks.csv"}
 
 
 def test_compiled_code_is_kept_in_the_users_cache(monkeypatch, tmp_path):
@@ -95,6 +120,13 @@ def test_a_run_gives_pythons_numbers_and_none_where_the_records_cannot_answer(co
     assert table.loc[("withhold drug", "crisis"), "difference"] == pytest.approx(expected)
     assert cf.load(out / "fit.nc").log_likelihood == pytest.approx(fit.log_likelihood)
 
+    first = written(out)
+    assert {name for name in first if name.endswith(".csv")} <= {f"{name}.csv" for name in prepare(path).tables}
+    status, shown_again, progress = command("run", path, "--out", out)
+    assert (status, shown_again) == (0, shown)
+    assert [line for line in progress.splitlines() if "(kept" not in line and "Writing" not in line] == []
+    assert written(out) == first
+
     assert "is from an earlier run" in command("run", study("[modle]"), "--out", out)[2]
 
 
@@ -113,6 +145,32 @@ def test_a_sweep_section_runs_resumes_and_sees_new_data(command, study, tmp_path
     with (tmp_path / "events.csv").open("a") as events:
         events.write("0,0.001,crisis\n")
     assert "0 of them had been stored" in command("run", path)[2]
+
+
+@pytest.mark.filterwarnings("ignore::ppl_cf.errors.FitWarning")
+def test_a_sweep_writes_the_rest_of_a_setting_whose_step_fails_and_tries_it_again(
+    command, study, monkeypatch, tmp_path
+):
+    path = study(QUESTIONS + "[sweep]\nworkers = 1\nwhatif.seed = [0, 1]\n", small=True)
+    replay, asked = HawkesFit.counterfactual, []
+
+    def fails_once(fit, changes, **keywords):
+        asked.append((changes, keywords["seed"]))
+        if len(asked) == 2:
+            raise MemoryError
+        return replay(fit, changes, **keywords)
+
+    monkeypatch.setattr(HawkesFit, "counterfactual", fails_once)
+    status, shown, _ = command("run", path)
+    table = pd.read_csv(tmp_path / "results/sweep.csv")
+    assert status == 1
+    assert "whatif.seed = 0; failed: What if: withhold rare failed: it ran out of memory" in shown
+    assert table.dropna(subset="estimate")["whatif.seed"].tolist() == [0, 1]
+    assert table["error"].notna().sum() == 1
+    assert len(list(tmp_path.rglob("fit*.nc"))) == 1  # the settings share it
+
+    assert command("run", path)[0] == 0
+    assert asked[4:] == [([cf.Withhold("rare")], 0)]
 
 
 def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp_path):
@@ -135,3 +193,9 @@ def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp
     assert {"value.csv", "policy.png", "effects.png", "sensitivity-priors.csv"} <= {file.name for file in out.iterdir()}
     assert "Tipping points" in (out / "report.html").read_text()
     assert command("run", out / "ward/study.toml", "--check")[0] == 0
+
+    path, steps = out / "ward/study.toml", Steps(out / WORK)
+    kept = answer_in_full(study_from(lighter(path), path), steps)
+    assert (steps.computed, steps.failures) == (0, [])
+    assert " ".join(kept.value.headline.split()) in " ".join(shown.split())
+    assert kept.policy.bare_table().equals(cf.load(out / "policy.nc").bare_table())

@@ -108,11 +108,49 @@ def test_one_seed_serves_every_step_and_rules_are_scored_against_practice(study)
         (WHATIF + "[sweep]\nmodel.states = [1, 0]", "model.states = 0"),
         (WHATIF + "[sweep]\nmodel.states = 2", "list of values"),
         ("[model]\nstep = 0,5", "not valid TOML"),
+        ("[model]\nstep = 1e-9", r"\[model\]: .* grid cells .*`step` is 1e-09"),
+        (WHATIF + "[sweep]\nmodel.step = [1, 1e-9]", "model.step = 1e-09.*grid cells"),
+        (WHATIF + "[sweep]\nseed = [0]\nscheduler = 'no-such-scheme://'", "Cannot reach the Dask scheduler"),
+        (RULE + REWARD + "[optimize]\nbatch = 1_000_000_000", r"\[optimize\]: .*`batch`"),
+        (RULE + REWARD + "[model]\nstep = 5e-5", r"\[evaluate\]: .*grid cells"),
     ],
 )
 def test_mistakes_are_named_before_any_fit(study, text, message):
     with pytest.raises(cf.InputError, match=message):
         prepare(study(text))
+
+
+def test_a_horizon_in_the_wrong_unit_is_named(study, tmp_path):
+    data = '[data]\nevents = "few.csv"\noutcomes = ["crisis"]\nterminal = ["death"]\nend = 48.0\nhorizon = 2e9\n'
+    (tmp_path / "few.csv").write_text("subject,time,event\n1,3,crisis\n1,9,death\n2,5,crisis\n")
+    with pytest.raises(cf.InputError, match=r"\[data\]: .* grid cells .*`horizon` is 2e\+09"):
+        prepare(study(data=data))
+
+
+@pytest.mark.filterwarnings("ignore::ppl_cf.errors.DataWarning")
+@pytest.mark.parametrize(
+    ("rows", "text", "message"),
+    [
+        ("1,-1,crisis\n2,-2,drug", "start = 0.0", r"\[data\]: .*nothing to fit"),
+        ("1,1,fall\n1,-1,crisis\n2,-2,drug", "start = 0.0\n" + RULE, r"\[\[rule\]\]: .*nothing to tune"),
+        ("1,1,crisis\n1,2,drug", RULE, r"\[evaluate\]: .*two subjects or groups"),
+        ("1,1,crisis\n1,2,drug\n2,3,fall", RULE, r"\[evaluate\]: In one half"),
+        ("1,1,crisis\n2,9,drug", "[sensitivity]\nplacebo = 'drug'", r"\[sensitivity\]: .*too seldom"),
+    ],
+)
+def test_records_that_a_step_would_refuse_are_refused_first(study, tmp_path, rows, text, message):
+    (tmp_path / "few.csv").write_text(f"subject,time,event\n{rows}\n")
+    outcomes = ["crisis", "fall"] if "fall" in rows else ["crisis"]
+    data = f'[data]\nevents = "few.csv"\noutcomes = {outcomes}\ntreatments = ["drug"]\nend = 9.0'
+    reward = "[reward]\nweights = { crisis = -1 }" if RULE in text else ""
+    with pytest.raises(cf.InputError, match=message):
+        prepare(study(text + reward, data=data))
+
+
+def test_every_table_that_a_study_names_counts_as_its_input(study, events, tmp_path):
+    (tmp_path / "other.csv").write_text(events)
+    job = prepare(study(WHATIF + '[sweep]\n"data.events" = ["events.csv", "other.csv"]'))
+    assert {path.name for path in job.inputs} == {"study.toml", "events.csv", "other.csv"}
 
 
 @pytest.mark.parametrize(

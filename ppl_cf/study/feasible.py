@@ -1,0 +1,61 @@
+"""What the steps of a study of events would refuse, found from the records alone and so before the fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ppl_cf.counterfactual.rules import NOTHING, Rule, make_agent
+from ppl_cf.data.records import EventData
+from ppl_cf.errors import InputError
+from ppl_cf.fitting.folds import assign_folds
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.limits import require_within
+from ppl_cf.policy.optimise import OptimizeOptions
+from ppl_cf.policy.value import LEAST_SUBJECTS
+from ppl_cf.study.document import within
+
+SKIP = "Set `skip = true` to go without a score."
+
+
+def check_grid(problem: HawkesProblem) -> None:
+    """Replays lay the grid over the whole of follow-up, even where the fit needs none."""
+    data, step = problem.data, problem.step
+    with within("[model]"):
+        mend = f"`step` is {step:.3g}: choose a longer one."
+        require_within("grid cells", (data.end - data.start).sum() / step, mend)
+    if data.horizon is not None:
+        with within("[data]"):
+            mend = (
+                f"`horizon` is {data.horizon:g}, and the longest record lasts {(data.end - data.start).max():g}. Give "
+                "it in the unit of the times, or choose a longer `step` in [model]."
+            )
+            require_within("grid cells", (data.follow_until - data.start).sum() / step, mend)
+
+
+def check_tuning(data: EventData, rules: Sequence[Rule], options: OptimizeOptions) -> None:
+    with within("[[rule]]"):
+        if not _concerned(data, rules).any():
+            raise InputError("No subject has any event in `when` or `give`, so there is nothing to tune.")
+    with within("[optimize]"):
+        events = options.batch * options.rollouts * max(len(data.time) / data.n_subjects, 1)
+        require_within("events", events, "Each step would replay that many. Lower `batch` or `rollouts`.")
+
+
+def check_scoring(problem: HawkesProblem, rules: Sequence[Rule], seed: int) -> None:
+    """Rules are tuned on each half of the subjects, and scored on subjects simulated like the other half."""
+    data = problem.data
+    if len(np.unique(data.group)) < 2:
+        raise InputError(f"Rules are scored on held-out subjects, which needs two subjects or groups. {SKIP}")
+    if len(np.unique(assign_folds(data.group, 2, seed)[_concerned(data, rules)])) < 2:
+        raise InputError(f"In one half of the subjects nobody has any of the rules' events to tune on. {SKIP}")
+    cells = LEAST_SUBJECTS * (data.follow_until - data.start).mean() / problem.step
+    require_within("grid cells", cells, f"Scoring simulates {LEAST_SUBJECTS} subjects. Choose a longer `step`. {SKIP}")
+
+
+def _concerned(data: EventData, rules: Sequence[Rule]) -> np.ndarray:
+    """[subject] whether it has any of the rules' triggers or treatments."""
+    agent = make_agent(rules, data)
+    kinds = sorted({*agent.when.tolist(), *agent.options.ravel().tolist()} - {NOTHING})
+    return np.asarray(data.counts()[:, kinds].any(1))
