@@ -1,7 +1,5 @@
 """The command line. Heavy imports wait until a command needs them, so that help comes at once."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os

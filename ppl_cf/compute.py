@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +16,6 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from threadpoolctl import threadpool_limits
 
 from ppl_cf.errors import InputError
-
-P = ParamSpec("P")
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def precision() -> AbstractContextManager[Any]:
@@ -32,7 +28,7 @@ def require_float64() -> None:
         raise InputError("This model needs float64. Run it inside `with cf.precision():`.")
 
 
-def in_float64(function: Callable[P, R]) -> Callable[P, R]:
+def in_float64[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """And on the CPU, which suits sequential loops, but for work on arrays that were put on the `accelerator`."""
 
     @functools.wraps(function)
@@ -62,7 +58,7 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def in_parallel[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map on threads, in order. Compiled code releases the GIL, so no global device flag is needed.
 
     After Ctrl-C or an error, the work that is left ends at its next `stop_if_abandoned`, in nested calls too.
@@ -96,7 +92,7 @@ TUNED = {
 REPEATABLE = {"xla_gpu_deterministic_ops": True}  # or the order of a sum, and so a seeded chain, varies by run
 
 
-def jit_by_device(function: Callable[..., R], static_argnums: tuple[int, ...]) -> dict[bool, Callable[..., R]]:
+def jit_by_device[R](function: Callable[..., R], static_argnums: tuple[int, ...]) -> dict[bool, Callable[..., R]]:
     """By whether its data are on a GPU, whose compiler should not get the CPU's options."""
     return {
         gpu: jax.jit(function, static_argnums=static_argnums, compiler_options=REPEATABLE if gpu else TUNED)
@@ -108,7 +104,7 @@ def on_gpu(arrays: Any) -> bool:
     return bool(jax.tree.leaves(arrays)[0].device.platform == "gpu")
 
 
-def as_one_kernel(function: Callable[..., R], *args: Any) -> R:
+def as_one_kernel[R](function: Callable[..., R], *args: Any) -> R:
     """Call `function` so that XLA compiles its loops whole, instead of dispatching each operation of each turn."""
     leaves, tree = jax.tree.flatten(args)
     operands = [leaf if np.size(leaf) else None for leaf in leaves]

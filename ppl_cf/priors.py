@@ -1,7 +1,5 @@
 """Priors as both model families hold them: one NumPyro distribution for each sample site."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple

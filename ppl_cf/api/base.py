@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ppl_cf.diagnostics.convergence import convergence_findings
 from ppl_cf.diagnostics.finding import Finding, as_table
 from ppl_cf.errors import InputError, require_known
-from ppl_cf.fitting.fit import Fit, ProblemT
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.fitting.problem import Problem
 from ppl_cf.storage.atomic import FilePath, write_atomically
 
 if TYPE_CHECKING:
@@ -23,10 +24,8 @@ if TYPE_CHECKING:
     from ppl_cf.report.family import Family
     from ppl_cf.report.page import Section
 
-T = TypeVar("T")
 
-
-def options_from(kind: type[T], keywords: Mapping[str, Any], call: str) -> T:
+def options_from[T](kind: type[T], keywords: Mapping[str, Any], call: str) -> T:
     for name in keywords:
         require_known(name, [item.name for item in fields(kind)], f"keyword of `{call}`")  # type: ignore[arg-type]
     return kind(**keywords)
@@ -44,7 +43,7 @@ class UserModel:
         return model_html(self)
 
 
-class UserFit(Fit[ProblemT]):
+class UserFit[ProblemT: Problem](Fit[ProblemT]):
     def check(self) -> pd.DataFrame:
         """One row for each check: its verdict (ok, warn or fail), a figure, and the next step."""
         return as_table(self.findings)

@@ -1,7 +1,5 @@
 """The Hawkes model as a user meets it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

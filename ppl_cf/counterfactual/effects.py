@@ -1,7 +1,5 @@
 """Treatment effects as rate ratios: just after a dose, and averaged over follow-up."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

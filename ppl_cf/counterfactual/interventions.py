@@ -1,7 +1,5 @@
 """Interventions: values that edit a course of treatment, and know nothing of any model."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

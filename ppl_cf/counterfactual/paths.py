@@ -1,7 +1,5 @@
 """Abduction of the hidden states: one path from their joint posterior, by keyed noise."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The action step: a list of interventions, resolved against one data set."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np

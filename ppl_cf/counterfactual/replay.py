@@ -1,12 +1,10 @@
 """Abduction and prediction for a whole data set, in chunks of draws."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +27,6 @@ from ppl_cf.simulator.inputs import SEES, Action, Jobs, Records, Setting
 from ppl_cf.simulator.intensity import Model
 from ppl_cf.simulator.rollout import PAST_BOUND, RAN_AWAY
 
-T = TypeVar("T")
-Fields = TypeVar("Fields", Action, Agent, Jobs, Parameters, Records)
 DRAWS_AT_ONCE = 8
 JOBS_AT_ONCE = 1024
 RUNAWAY_ADVICE = (
@@ -156,7 +152,7 @@ class Stage:
             raise RunawayError(f"For subject {subject} {RUNAWAY_ADVICE}")
         return rollouts
 
-    def each_chunk(self, values: Sequence[Values], work: Callable[[Worlds], T]) -> list[T]:
+    def each_chunk[T](self, values: Sequence[Values], work: Callable[[Worlds], T]) -> list[T]:
         """Abduct a few draws at a time, on all cores, and keep only what `work` makes of them."""
         size = int(np.clip(4e6 // len(self.timeline.time), 1, DRAWS_AT_ONCE))
         chunks = [np.arange(first, min(first + size, len(values))) for first in range(0, len(values), size)]
@@ -245,6 +241,6 @@ def _sources(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
     return np.array(structure.exciters, np.uint64), np.array(structure.exposures, np.uint64)
 
 
-def _plain(fields: Fields) -> Fields:
+def _plain[Fields: (Action, Agent, Jobs, Parameters, Records)](fields: Fields) -> Fields:
     """With its arrays contiguous and writable. Numba would compile again for any other layout."""
     return fields._make(np.require(one, requirements="CW") if isinstance(one, np.ndarray) else one for one in fields)

@@ -1,7 +1,5 @@
 """Treatment rules, and the arrays by which a replay follows them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """New records from a model: a replay in which nothing after the start was observed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

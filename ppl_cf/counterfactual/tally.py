@@ -1,7 +1,5 @@
 """Replays boiled down, a few draws at a time, to means over groups of subjects."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

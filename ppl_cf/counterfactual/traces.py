@@ -4,8 +4,6 @@ Responses add to the value, so once the parameters and a subject's class are dra
 noise that is known exactly. The replay keeps it, and swaps the response to the real doses for that to the new ones.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,11 +1,9 @@
 """Future values, given the past and a planned course of treatment."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +30,7 @@ from ppl_cf.gp.structure import first_and_last
 from ppl_cf.limits import require_within
 
 IGNORES = "death and drop-out"
-Times: TypeAlias = float | Sequence[float] | np.ndarray | pd.DataFrame
+type Times = float | Sequence[float] | np.ndarray | pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """Courses of treatment for traces: the shared edits, a threshold rule, and the present from which a forecast starts."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,7 +38,7 @@ class Threshold:
         return f"give {self.treatment} when {side}"
 
 
-Plan: TypeAlias = Edit | Threshold | Sequence[Edit | Threshold]
+type Plan = Edit | Threshold | Sequence[Edit | Threshold]
 
 
 def require_one_side(above: float | None, below: float | None) -> None:

@@ -1,7 +1,5 @@
 """The result of one what-if: counts and risks in both worlds, draw by draw."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

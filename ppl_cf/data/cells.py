@@ -1,7 +1,5 @@
 """Columns to numbers and labels."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from decimal import Decimal
 from typing import NamedTuple
@@ -134,7 +132,7 @@ def read_labels(table: Table, column: pd.Series) -> Labels:
     """Integers where the column holds whole numbers, else trimmed text. No cell may be blank."""
     try:
         codes, distinct = pd.factorize(column)
-    except (TypeError, pa.ArrowNotImplementedError):
+    except TypeError, pa.ArrowNotImplementedError:
         raise InputError(
             f"{table.source}: {column.name} has cells that hold several values. Give each a row."
         ) from None

@@ -1,11 +1,8 @@
 """Columns to times, and date-times to each subject's own clock."""
 
-from __future__ import annotations
-
 import datetime
 import zoneinfo
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +11,7 @@ from ppl_cf.data.cells import NUMBER_IN_ANY_STYLE, as_text, is_missing, read_num
 from ppl_cf.data.tables import Reader, Table
 from ppl_cf.errors import InputError, require_known
 
-Moment: TypeAlias = float | str | datetime.date | datetime.timedelta | np.datetime64
+type Moment = float | str | datetime.date | datetime.timedelta | np.datetime64
 
 SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 DEFAULT_UNIT = "hours"
@@ -154,7 +151,7 @@ def _localise(table: Table, times: pd.Series) -> pd.Series:
     name = str(table.reader.timezone)
     try:
         zone = zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+    except zoneinfo.ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(f"Unknown timezone {name!r}. Use a name such as 'Europe/London' or 'UTC'.") from None
     zoned = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     problem = f"A clock change in {name} repeated or skipped that time. Give the times with their UTC offsets."

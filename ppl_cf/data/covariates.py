@@ -1,7 +1,5 @@
 """Baseline columns of the subjects table, as numbers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Hashable, Sequence
 

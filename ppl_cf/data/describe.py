@@ -1,7 +1,5 @@
 """Look at a table, and write a study file to start from."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Doses that are not plain rows: a trial's arm, and rows that record a dose not given. Both readers use these."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 

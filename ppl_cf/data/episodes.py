@@ -1,7 +1,5 @@
 """Measurements to the onsets of episodes past a threshold, and the spells when no onset could be seen."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Read a table of who had which event when."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

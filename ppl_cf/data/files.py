@@ -1,7 +1,5 @@
 """Files to frames. No type is guessed here, so that one set of rules reads every cell and `007` survives."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os

@@ -1,7 +1,5 @@
 """Where each record ends: at the table's end, the horizon or a terminal event, whichever comes first."""
 
-from __future__ import annotations
-
 import numbers
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Read one subject's record so far, on the clock and with the event types of a fitted study."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Other layouts, rewritten as a long table of events with a table of subjects."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sized
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A table of measured values, as sorted arrays with one value for each subject and time."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,12 +1,10 @@
 """The event types that a user declares, matched to the names in their table."""
 
-from __future__ import annotations
-
 import difflib
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,7 @@ from ppl_cf.data.tables import Table
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.limits import require_within
 
-Names: TypeAlias = str | Sequence[str]
+type Names = str | Sequence[str]
 
 NEAR_SPELLING = 0.75
 FAMILY_MARK = "//"  # between the parts of a MEDS code

@@ -1,7 +1,5 @@
 """Checked event records, held as sorted arrays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 

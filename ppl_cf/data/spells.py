@@ -1,7 +1,5 @@
 """Spells of time: infusions that run, and gaps in the recording."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """R's counting-process rows, rewritten as events, subjects and gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What happened at the stop of each start-stop row: a status, an event's name, or a 0/1 column for each event."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Who is in the study, in a fixed order, and when each was watched."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

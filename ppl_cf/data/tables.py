@@ -1,7 +1,5 @@
 """A user's table: its columns found under our names, and errors that point at its rows."""
 
-from __future__ import annotations
-
 import codecs
 import difflib
 import os
@@ -9,7 +7,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +17,7 @@ from ppl_cf.data.files import TOO_MANY_ROWS, fold, load
 from ppl_cf.errors import DataWarning, InputError, require_known
 from ppl_cf.limits import require_within
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+type Source = pd.DataFrame | str | os.PathLike[str]
 
 # What MEDS, R's survival and frailtypack, and drug charts call our columns.
 ALIASES = {
@@ -55,7 +53,7 @@ class Reader:
             raise InputError(f"dayfirst= is True or False, not {self.dayfirst!r}.")
         try:
             codecs.lookup(self.encoding)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise InputError(f"Unknown encoding {self.encoding!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
 
     def require_keys(self, valid: Collection[str]) -> None:

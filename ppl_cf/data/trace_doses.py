@@ -1,7 +1,5 @@
 """The doses of a study of traces: from a table of their own, or by name from the measurements and the subjects."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field

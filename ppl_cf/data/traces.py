@@ -1,7 +1,5 @@
 """Read irregular measurements, and the doses given between them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 

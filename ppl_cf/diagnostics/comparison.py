@@ -1,10 +1,8 @@
 """Compare fits by how well they predict subjects that they have not seen."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,6 @@ from scipy.special import logsumexp
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.fit import Fit
 
-FitT = TypeVar("FitT", bound=Fit[Any])
 HIGH_PARETO_K = 0.7
 FOLDS = 5
 MOST_STATES = 6
@@ -78,7 +75,7 @@ def _same_evidence(one: Fit[Any], other: Fit[Any]) -> bool:
         return [fit.data.ids, fit.data.group, fit.data.time, *fit.problem.observed[0].values()]
 
     parts = scored(one), scored(other)
-    return len(parts[0]) == len(parts[1]) and all(map(np.array_equal, *parts))
+    return len(parts[0]) == len(parts[1]) and all(map(np.array_equal, *parts, strict=False))
 
 
 def _ranked(fits: Mapping[Any, Fit[Any]], scores: Mapping[Any, tuple[np.ndarray, int]]) -> pd.DataFrame:
@@ -99,7 +96,7 @@ def _ranked(fits: Mapping[Any, Fit[Any]], scores: Mapping[Any, tuple[np.ndarray,
     return table.sort_values("elpd", ascending=False, kind="stable")
 
 
-def choose_states(fit_with: Callable[[int], FitT]) -> tuple[FitT, pd.DataFrame]:
+def choose_states[FitT: Fit[Any]](fit_with: Callable[[int], FitT]) -> tuple[FitT, pd.DataFrame]:
     """The fewest states within two standard errors of the best. States are added until one more is not chosen."""
     fits, scores = {}, {}
     for states in range(1, MOST_STATES + 1):

@@ -1,7 +1,5 @@
 """Checks on the fitting itself, the same for every model family."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks on what a Hawkes fit has learned: its states, its stability, and what the data can identify."""
 
-from __future__ import annotations
-
 from itertools import combinations
 
 import jax

@@ -1,7 +1,5 @@
 """Prior and posterior predictive counts, as groups of a fit's DataTree."""
 
-from __future__ import annotations
-
 import warnings
 
 import jax

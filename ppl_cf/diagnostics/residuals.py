@@ -1,7 +1,5 @@
 """Does the model describe these records? Time-rescaled residuals, and records simulated from the fit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

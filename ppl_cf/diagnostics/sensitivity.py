@@ -1,7 +1,5 @@
 """The one shape that every sensitivity study returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import pandas as pd

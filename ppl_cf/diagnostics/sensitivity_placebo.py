@@ -1,7 +1,5 @@
 """A made-up treatment that does nothing. A model that finds an effect of it would misjudge real ones too."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import replace

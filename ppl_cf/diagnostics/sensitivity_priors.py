@@ -1,7 +1,5 @@
 """How far the treatment effects follow their priors: power-scaling, with no further fit."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How biased a rate ratio would have to be, by confounding that the model misses, to reverse its conclusion."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

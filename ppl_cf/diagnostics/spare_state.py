@@ -1,7 +1,5 @@
 """Do the states hold the confounding? If they do, one more state changes nothing."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 

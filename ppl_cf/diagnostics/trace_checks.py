@@ -1,7 +1,5 @@
 """Checks on a fit to traces: its classes, its one-step forecasts, and what the records say of each treatment."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.special import softmax

@@ -1,7 +1,5 @@
 """Can these records answer a question about these treatments? Evidence, overlap and signs of confounding."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Coordinates that give each parameter the shape of its own posterior, walls and long tails included."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """Ways uphill on a posterior from one point: steps of EM, and L-BFGS in well-scaled coordinates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A model's log posterior as a function of one unconstrained vector."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 

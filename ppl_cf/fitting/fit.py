@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from ppl_cf.limits import require_within
 if TYPE_CHECKING:
     from xarray import DataTree
 
-ProblemT = TypeVar("ProblemT", bound=Problem)
 INTERVAL = (0.05, 0.95)
 
 
@@ -32,7 +31,7 @@ class Estimate(NamedTuple):
     starts: np.ndarray  # the log posterior that each start reached, on the sample if there was one
 
 
-class Fit(Generic[ProblemT]):
+class Fit[ProblemT: Problem]:
     """Draws are made when first needed, and then kept."""
 
     def __init__(self, problem: ProblemT, options: FitOptions, estimate: Estimate, draws: Draws | None = None) -> None:

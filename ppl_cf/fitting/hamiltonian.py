@@ -1,7 +1,5 @@
 """What both samplers share: a place in their coordinates, a leapfrog step, and the tuning of its length."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The posterior's shape at its mode: coordinates in which it is nearly a standard normal, and a robust spread."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, Protocol
 
 import jax

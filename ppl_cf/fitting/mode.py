@@ -1,7 +1,5 @@
 """The posterior mode: EM from several starts, each finished by L-BFGS."""
 
-from __future__ import annotations
-
 from itertools import islice
 
 import numpy as np

@@ -1,7 +1,5 @@
 """NumPyro's No-U-Turn trajectories, in coordinates where the posterior is nearly a standard normal."""
 
-from __future__ import annotations
-
 from collections import deque
 from functools import partial
 from itertools import count

@@ -1,7 +1,5 @@
 """The keywords of `fit`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ppl_cf.errors import InputError, require_count, require_known, require_number

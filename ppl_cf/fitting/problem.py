@@ -1,7 +1,5 @@
 """What the fitting code needs of a model family."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 

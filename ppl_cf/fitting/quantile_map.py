@@ -1,7 +1,5 @@
 """Smooth rising curves that turn a standard normal into a density that is known only at a few places."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax

@@ -4,8 +4,6 @@ Where a source does little, its half-life is unknown, and both the place and the
 it. That makes a funnel, often with a long shelf at its wide end, which no linear map can undo.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

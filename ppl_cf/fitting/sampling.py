@@ -1,7 +1,5 @@
 """Draws from a posterior: several chains side by side, run on until they agree."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from itertools import islice

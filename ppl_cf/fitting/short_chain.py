@@ -1,7 +1,5 @@
 """Draws for a MAP fit: Laplace draws, corrected by a short Hamiltonian chain on the gradient that is compiled."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import count
 

@@ -1,7 +1,5 @@
 """The covariance functions as one linear state-space model: x' = A x + N(0, Q), and value = H . x + noise."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp

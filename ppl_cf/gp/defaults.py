@@ -1,7 +1,5 @@
 """The model's sample sites, their axes, and default priors taken from the data's own scales."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

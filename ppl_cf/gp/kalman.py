@@ -4,8 +4,6 @@ Vectors are [state, class, lane] and matrices [state, state, class, lane]. Where
 class axis has length 1, and the costly half of the filter runs once for all of them.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """Exact summaries of mixtures of Gaussians, one mixture in each row."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The mixture of Gaussian processes as a NumPyro model, with each subject's class summed out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple

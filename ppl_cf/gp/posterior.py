@@ -1,7 +1,5 @@
 """What one set of parameters says about traces: each subject's class, and each row's value in each class."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 Subjects lie end to end in lanes that are filtered side by side, so no trace is padded to the length of another.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import jax

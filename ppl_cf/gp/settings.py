@@ -1,7 +1,5 @@
 """What a user chooses about a counterfactual Gaussian process."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields

@@ -1,7 +1,5 @@
 """The simulator of Schulam and Saria's appendix C. It uses dense matrices and none of the model's code."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

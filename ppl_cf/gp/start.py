@@ -1,7 +1,5 @@
 """Starting means as Schulam and Saria's appendix D has them: cluster the subjects' coefficients in a mixed model."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

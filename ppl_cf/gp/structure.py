@@ -1,7 +1,5 @@
 """What the settings mean for one data set: the static shape of the model, and the data's own scales."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a fit says of its responses, its subjects' classes and who gets treated, as tables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A timeline packed into equal blocks, small enough to stay in cache."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -57,7 +55,7 @@ class Packing(NamedTuple):
         """The arrays [row, ...] that `work` makes of each block, the last first, joined in the timeline's order."""
         capacity = self.rows.width.shape[1]
         joined: list[np.ndarray] = []
-        for block, own in reversed(list(enumerate(map(slice, self.starts, self.starts[1:])))):
+        for block, own in reversed(list(enumerate(map(slice, self.starts, self.starts[1:], strict=False)))):
             columns = [np.asarray(column) for column in work(block)]
             joined = joined or [np.empty((len(self.position), *one.shape[1:]), one.dtype) for one in columns]
             for whole, column in zip(joined, columns, strict=True):

@@ -1,7 +1,5 @@
 """With one state, fixed half-lives and only excitation, the likelihood is concave and splits by target type."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Default priors and grid, all drawn from the data's own time scale so that units do not matter."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

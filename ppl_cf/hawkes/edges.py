@@ -1,7 +1,5 @@
 """What crosses from block to block, where a subject is too long for one."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -40,4 +38,4 @@ def edges_of(structure: Structure, parameters: Parameters, packing: Packing, cov
     if not packing.rows.cut_subjects:
         return [Edge()] * packing.blocks
     found = jax.device_get(_find_edges(structure, parameters, packing.rows, packing.blocks, covariates, step))
-    return list(map(Edge, *found))
+    return list(map(Edge, *found, strict=True))

@@ -4,8 +4,6 @@ Each feature depends on one pace of decay or fading alone. Its derivative is the
 forwards, and a whole gradient comes to a few matrix products.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

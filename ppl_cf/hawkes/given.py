@@ -1,7 +1,5 @@
 """Parameters written down by a user, in place of fitted ones."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

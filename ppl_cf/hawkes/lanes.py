@@ -4,8 +4,6 @@ A block is cut into equal stretches of consecutive rows, and stored with the str
 recurrence then works on whole vectors, however long or short the subjects are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The likelihood of one block of rows, with the states summed out."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import jax

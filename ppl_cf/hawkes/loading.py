@@ -47,4 +47,4 @@ def _written(loaded: Rows, part: Rows, at: Any) -> Rows:
         wider = jnp.promote_types(whole.dtype, piece.dtype)
         return jax.lax.dynamic_update_slice_in_dim(whole.astype(wider), piece.astype(wider), at, 0)
 
-    return Rows(*map(write, loaded, part))
+    return Rows(*map(write, loaded, part, strict=True))

@@ -1,7 +1,5 @@
 """The latent-state Hawkes mixture as a NumPyro model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple

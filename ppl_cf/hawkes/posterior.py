@@ -1,7 +1,5 @@
 """What given parameters say about each row: its states, and the events expected in it."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A Hawkes model bound to data: what the fitting code works on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a user chooses about a Hawkes model, and what those choices mean for one data set."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

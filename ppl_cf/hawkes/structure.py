@@ -1,7 +1,5 @@
 """Which parameters a model has, and the dense arrays that the kernels read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

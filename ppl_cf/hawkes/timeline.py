@@ -1,7 +1,5 @@
 """Each subject's record cut into rows, within which nothing jumps."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

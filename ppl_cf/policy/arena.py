@@ -1,7 +1,5 @@
 """Where rules are tried: a fit's subjects, abducted under a pool of its draws, or new ones like them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What a rule is for. A reward scores each replayed record, and is maximised."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Which options a rule may advise: those that were really tried, and that do not kill."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

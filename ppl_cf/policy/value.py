@@ -1,7 +1,5 @@
 """An honest value for rules: tuned on one half of the subjects, and scored on a separate fit to the other."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What all plots share: a figure outside pyplot, colours, and labels that stay text."""
 
-from __future__ import annotations
-
 import io
 import textwrap
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Treatment effects with their intervals, for either family."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The optimiser's progress."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from matplotlib.figure import Figure

@@ -1,7 +1,5 @@
 """Tables as files that are safe to open in a spreadsheet."""
 
-from __future__ import annotations
-
 import csv
 from typing import Any
 

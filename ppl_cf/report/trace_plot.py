@@ -1,7 +1,5 @@
 """One subject's trace, beside what the model says of it under several courses of treatment."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Results in plain sentences, shared by the terminal, notebooks, plots and the report."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Iterable

@@ -24,7 +24,7 @@ class Output(NamedTuple):
     by_position: np.ndarray
 
     @classmethod
-    def empty(cls, events: int, jobs: int, agent: Agent) -> "Output":
+    def empty(cls, events: int, jobs: int, agent: Agent) -> Output:
         counters = np.zeros(jobs, np.int64), np.zeros(jobs, np.int64), np.zeros(jobs)
         scores = np.zeros((jobs, *agent.logits.shape)), np.zeros((jobs, *agent.position.shape))
         return cls(np.empty(events), np.empty(events, np.int8), *counters, *scores)

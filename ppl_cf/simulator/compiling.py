@@ -3,16 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def compiled(function: Callable[P, R]) -> Callable[P, R]:
+def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compiled inline where the simulator calls it. Called from Python, it stays plain Python.
 
     It may allocate no array. Numba then counts no references, which would take nine tenths of the time. Some NumPy

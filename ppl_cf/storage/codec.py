@@ -1,7 +1,5 @@
 """Objects to JSON and arrays, and back. Each JSON object is {tag: content}, and decoding builds only known tags."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass

@@ -1,7 +1,5 @@
 """The file itself: netCDF with a format version, closed by a checksum of all its bytes."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 from collections.abc import Callable, Iterator, Mapping

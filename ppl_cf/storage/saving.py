@@ -1,7 +1,5 @@
 """Save and load fits and policies."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from typing import Any

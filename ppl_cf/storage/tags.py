@@ -1,7 +1,5 @@
 """All that a file may name. A tag is part of the format: never rename or remove one, wherever its class moves."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpyro.distributions as dist

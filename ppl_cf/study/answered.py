@@ -1,7 +1,5 @@
 """Finished answers, for studies of either kind: what-ifs in a form that can be kept, and what is said beside them."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Carry out a study of events."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

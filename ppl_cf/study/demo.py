@@ -1,7 +1,5 @@
 """The whole job on a simulated ward, with the truth beside the estimates."""
 
-from __future__ import annotations
-
 from functools import partial
 from importlib.resources import files
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A study file as tables of keywords, each checked against the Python call that it spells."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import tomllib
@@ -9,11 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeAliasType, get_args, get_origin, get_type_hints
 
 from ppl_cf.errors import InputError, require_known
 
-T = TypeVar("T")
 Document = dict[str, Any]
 FILE_KEYS = ("events", "subjects", "gaps", "measurements", "doses")
 KINDS = {
@@ -51,7 +48,7 @@ def within(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_each(document: Document, name: str, read: Callable[[Document], T]) -> list[T]:
+def read_each[T](document: Document, name: str, read: Callable[[Document], T]) -> list[T]:
     """Every [[name]] table."""
     found = []
     for number, table in enumerate(document.get(name, ()), start=1):
@@ -89,7 +86,11 @@ def build(kind: Callable[..., Any], table: Any) -> Any:
 
 
 def _choices(hint: Any) -> tuple[Any, ...]:
-    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    if isinstance(hint, TypeAliasType):
+        return _choices(hint.__value__)
+    if get_origin(hint) is UnionType:
+        return tuple(choice for part in get_args(hint) for choice in _choices(part))
+    return (hint,)
 
 
 def _fits(value: Any, hint: Any) -> bool:

@@ -1,7 +1,5 @@
 """What the steps of a study of events would refuse, found from the records alone and so before the fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which of the user's files a function opens, and what they held at the time."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import site

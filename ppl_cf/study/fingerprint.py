@@ -1,7 +1,5 @@
 """What a stored result depends on: code and values. When in doubt, a fingerprint changes."""
 
-from __future__ import annotations
-
 import contextlib
 import dis
 import hashlib

@@ -5,8 +5,6 @@ and then brought in by moves that the next run can finish if this one is killed.
 leave and the last to arrive: while it is there, the files that it lists are all of one run's.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -155,7 +153,7 @@ def _listed(manifest: Path) -> dict[str, str]:
         return {}
     try:
         return dict(json.loads(manifest.read_text(encoding="utf-8")))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{manifest} is damaged. Delete that file, or choose another folder.") from None
 
 

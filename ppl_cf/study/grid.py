@@ -1,7 +1,5 @@
 """The [sweep] section: the same study again for each combination of settings."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """How each effect and each piece of advice moves across a sweep."""
 
-from __future__ import annotations
-
 import textwrap
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """What a study of events leaves behind: a short text, tables, plots, the fit and the report."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A step's result as JSON with a checksum. Reading one builds only the kinds listed here, and runs no code."""
 
-from __future__ import annotations
-
 import base64
 import json
 from dataclasses import fields, is_dataclass

@@ -1,7 +1,5 @@
 """From a study file to a folder of results."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,11 +1,9 @@
 """A study of events, read and checked in full before anything is fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.counterfactual.plan import make_plan
@@ -28,7 +26,6 @@ from ppl_cf.study.document import Document, build, checked, hints_of, located, r
 from ppl_cf.study.feasible import check_grid, check_scoring, check_tuning
 from ppl_cf.study.spelling import CHANGE_KEYS, POLICY, changes_from, model_from, reward_from, rule_from
 
-T = TypeVar("T")
 TABLES = ("data", "model", "fit", "reward", "optimize", "evaluate", "sensitivity", "sweep")
 REPLAY_KEYS = hints_of(WhatIf.__init__, without=("self", "fit", "intervention"))
 WHATIF_KEYS = {"name": str, "among": str | Sequence[str | int], "changes": Sequence[Mapping]}
@@ -74,7 +71,7 @@ def study_from(document: Document, path: Path) -> Study:
     seed = document.get("seed", 0)
     require_count(seed, "seed", least=0)
 
-    def section(name: str, read: Callable[[Document], T]) -> T:
+    def section[T](name: str, read: Callable[[Document], T]) -> T:
         with within(f"[{name}]"):
             return read(document.get(name, {}))
 

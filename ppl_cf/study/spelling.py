@@ -1,7 +1,5 @@
 """How a study file spells priors, models, interventions, rules and rewards."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import fields

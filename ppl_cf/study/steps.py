@@ -4,8 +4,6 @@ A step's file is named by a fingerprint of all that it depends on: the library, 
 settings, and the results of the steps that it builds on. So a file that is found is the right one.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import warnings
@@ -13,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ppl_cf.api.base import UserFit
 from ppl_cf.data.records import EventData
@@ -27,8 +25,6 @@ from ppl_cf.study.fingerprint import fingerprint
 from ppl_cf.study.job import Say, silent
 from ppl_cf.study.plain import load_plain, save_plain
 
-T = TypeVar("T")
-FitT = TypeVar("FitT", bound=UserFit[Any])
 SHELF = "records-"  # begins the name of the folder for the steps on one set of records
 
 
@@ -57,7 +53,9 @@ class Steps:
         self.computed = 0  # steps that were not found kept
         self._shelf = self._basis = ""
 
-    def fit(self, fit_to: Callable[..., FitT], data: EventData | TraceData, options: FitOptions) -> FitT:
+    def fit[FitT: UserFit[Any]](
+        self, fit_to: Callable[..., FitT], data: EventData | TraceData, options: FitOptions
+    ) -> FitT:
         """The fit with its draws, and then its checks. Without a fit there is no run, so its errors are raised.
 
         `fit_to` is a model's `fit`, whose fingerprint takes in the model's settings.
@@ -80,7 +78,7 @@ class Steps:
         self._basis += repr(fit.findings)
         return fit
 
-    def run(self, name: str, settings: object, compute: Callable[[], T], form: Format = PLAIN) -> T | None:
+    def run[T](self, name: str, settings: object, compute: Callable[[], T], form: Format = PLAIN) -> T | None:
         """What `compute` returns, or None if it fails. `settings` is all that it depends on, besides the fit."""
         with self.attempt(name):
             return self._kept(name, settings, compute, form)
@@ -108,7 +106,7 @@ class Steps:
         for draft in self.folder.glob(f"{SHELF}*/{DRAFTS}"):
             draft.unlink()
 
-    def _kept(self, name: str, settings: object, compute: Callable[[], T], form: Format) -> T:
+    def _kept[T](self, name: str, settings: object, compute: Callable[[], T], form: Format) -> T:
         file = form.name.format(fingerprint((self._basis, name, settings)).digest)
         path = None if self.folder is None else self.folder / self._shelf / file
         if path is not None and os.path.isfile(path):

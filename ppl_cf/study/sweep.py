@@ -1,7 +1,5 @@
 """Run a function over a grid of settings, keeping each result as it comes."""
 
-from __future__ import annotations
-
 import json
 import os
 import warnings
@@ -115,7 +113,7 @@ class _Store:
         self._named[key] = named
         try:
             record = json.loads((self.folder / f"{key}.json").read_text(encoding="utf-8"))
-        except (OSError, ValueError):  # absent, or cut short by a kill
+        except OSError, ValueError:  # absent, or cut short by a kill
             return None
         unchanged = all(self._content_of(path) == digest for path, digest in record["read"].items())
         known = named.keys() <= {*record["read"], *record["written"]}

@@ -1,7 +1,5 @@
 """A study's answers as tables for a spreadsheet. In each the verdict comes before any number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

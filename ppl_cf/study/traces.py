@@ -1,7 +1,5 @@
 """Carry out a study of traces: its tables, fit and report."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """A study of traces, read and checked in full before anything is fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

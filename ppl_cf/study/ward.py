@@ -3,8 +3,6 @@
 A hidden stage drives crises and dosing. "low" works in the mild stage, "high" in the severe one, and "inert" never.
 """
 
-from __future__ import annotations
-
 import pandas as pd
 
 from ppl_cf.api.hawkes import Hawkes

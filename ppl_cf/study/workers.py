@@ -1,7 +1,5 @@
 """Where a sweep's tasks run: in this process, in local ones, or on a Dask cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, as_completed, wait
 from typing import Any

@@ -207,7 +207,7 @@ def test_random_records_match_a_slow_reading_in_any_order_and_format(seed, tmp_p
 
 def test_further_columns_must_be_named_or_declined():
     subjects = SUBJECTS.assign(age=[50, 60, 70], died=[0, 1, 0], all=[1, 1, 0])
-    with pytest.raises(InputError, match="further columns 'age', 'died', 'all'. Say which"):
+    with pytest.raises(InputError, match=r"further columns 'age', 'died', 'all'\. Say which"):
         read_events(EVENTS, subjects=subjects, **ROLES)
     for chosen, names in [([], ()), ("age", ("age",)), (["all"], ("all",)), ("all", ("age", "died", "all"))]:
         assert read_events(EVENTS, subjects=subjects, covariates=chosen, **ROLES).covariate_names == names
