@@ -28,6 +28,7 @@ def random_study(rng):
     data = cf.read_events(
         pd.DataFrame(rows, columns=["subject", "time", "event"]),
         subjects=subjects,
+        covariates=["age"] if "age" in subjects else [],
         infusions=treatments[1:],
         horizon=8.0 if roles["terminal"] else None,
         **roles,

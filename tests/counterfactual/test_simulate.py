@@ -47,7 +47,7 @@ def test_a_record_longer_than_the_buffer_comes_out_whole():
 def test_new_subjects_take_covariates_and_history_from_the_data():
     events = pd.DataFrame({"subject": [0, 1], "time": [5.0, 6.0], "event": ["pill", "crisis"]})
     subjects = pd.DataFrame({"subject": [0, 1], "start": 5.0, "end": 9.0, "frail": [1, 0]})
-    data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["pill"])
+    data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["pill"], covariates=["frail"])
     parameters = {"baseline": {"crisis": 1.0}, "covariate_effect": [[0.5], [0.0]]}
     simulated = cf.Hawkes(states=1).given(parameters, data).simulate(2000, 10.0)
     doses = simulated.query("event == 'pill'")

@@ -63,7 +63,7 @@ def test_a_treatment_decided_by_a_covariate_has_no_overlap():
 
     def failures(frail):
         subjects = pd.DataFrame({"subject": range(100), "end": 48.0, "frail": frail})
-        data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["drug"])
+        data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["drug"], covariates=["frail"])
         return failed(cf.Hawkes(states=1).fit(data, draws=10).counterfactual(cf.Withhold("drug"), draws=1))
 
     assert "drug: overlap" in failures([1] * 50 + [0] * 50)

@@ -20,7 +20,7 @@ def awkward_records():
         [("a", "fever", 0.2, 1.5), ("c", "crisis", 1, 2.5)], columns=["subject", "event", "start", "stop"]
     )
     events = pd.DataFrame(rows, columns=["subject", "time", "event"])
-    return cf.read_events(events, subjects=subjects, gaps=gaps, horizon=5.0, **ROLES)
+    return cf.read_events(events, subjects=subjects, gaps=gaps, horizon=5.0, covariates=["age"], **ROLES)
 
 
 def random_fit(model, data, seed):
