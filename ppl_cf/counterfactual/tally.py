@@ -10,6 +10,8 @@ from ppl_cf.counterfactual.replay import Replay, Worlds
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.problem import Values
 
+DEPENDENT = 3.0  # a z score
+
 
 class Tally(NamedTuple):
     counts: np.ndarray  # [draw, type]
@@ -40,6 +42,20 @@ def tally(
 
     tallies, lost = jax.tree.map(lambda *parts: np.concatenate(parts), *replay.stage.each_chunk(values, measure))
     return tallies, lost
+
+
+def censoring_is_informative(data: EventData) -> bool:
+    """Whether the rate of censoring depends on a covariate, or on having had some event or treatment."""
+    censoring = data.censoring
+    if not data.terminal or not censoring.censored.any():
+        return False
+    from_the_start = np.full(data.n_subjects, -np.inf)
+    features = [((values - values.mean()) / (values.std() or 1), from_the_start) for values in data.covariates.T]
+    for kind in np.flatnonzero(~data.is_any(data.terminal)):
+        first, own = np.full(data.n_subjects, np.inf), data.kind == kind
+        np.minimum.at(first, data.subject[own], data.time[own])
+        features.append((np.ones(data.n_subjects), first - data.start))
+    return any(abs(censoring.dependence(*feature)) > DEPENDENT for feature in features)
 
 
 def incidence_times(data: EventData, points: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The result of one what-if: counts and risks in both worlds, draw by draw."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.replay import Replay, Stage, Worlds, sound_draws
-from ppl_cf.counterfactual.tally import Tally, cumulative_incidence, incidence_times, tally
+from ppl_cf.counterfactual.tally import Tally, censoring_is_informative, cumulative_incidence, incidence_times, tally
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
@@ -44,6 +45,7 @@ class WhatIf:
         groups = {name: members for name, members in groups_of(self.data, self.plan).items() if len(members)}
         tallies, lost = tally(self._replay, self._values, list(groups.values()), POINTS)
         self._kept, self._runaways = sound_draws(lost)
+        self._completed: dict[tuple[bytes, int], tuple[np.ndarray, np.ndarray]] = {}
         self.draws = int(self._kept.sum())
         self._tallies = {
             (members.tobytes(), POINTS): one for members, one in zip(groups.values(), tallies, strict=True)
@@ -56,21 +58,46 @@ class WhatIf:
             self._tallies[key] = tally(replay, self._values, [np.arange(len(members))], points)[0][0]
         return Tally(*(column[self._kept] for column in self._tallies[key]))
 
-    def _prepare(self, data: Any) -> Replay:
+    def _prepare(self, data: EventData, *, changed: bool = True) -> Replay:
         problem = self.fit.problem.on(data)
-        return Replay(Stage(problem, self.seed), make_plan(self.intervention, problem, self.others), self.coupling)
+        plan = make_plan(self.intervention if changed else [], problem, self.others)
+        return Replay(Stage(problem, self.seed), plan, self.coupling)
+
+    @cached_property
+    def completes_records(self) -> bool:
+        """Whether, for the risks, the model carries records on to the horizon: Aalen-Johansen would be biased."""
+        return censoring_is_informative(self.data)
+
+    def _curves(self, members: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray]:
+        """The cumulative incidence [draw, terminal type, time] as treated, and under the change."""
+        if not self.completes_records:
+            data = self.data.take(members)
+            ended = data.counts()[:, data.is_any(data.terminal)]
+            observed = cumulative_incidence(data.end - data.start, ended, incidence_times(data, points))
+            return observed[None], self._tally(members, points).incidence
+        key = members.tobytes(), points
+        if key not in self._completed:
+            data, everyone = self.data.take(members), [np.arange(len(members))]
+            data = replace(data, planned_end=np.maximum(data.start + data.censoring.horizon, data.end))
+            ((usual,), lost), ((changed,), also_lost) = (
+                tally(self._prepare(data, changed=changed), self._values, everyone, points) for changed in (False, True)
+            )
+            kept = sound_draws(lost | also_lost)[0]
+            self._completed[key] = usual.incidence[kept], changed.incidence[kept]
+        return self._completed[key]
 
     @cached_property
     def events(self) -> pd.DataFrame:
         """Columns subject, draw, time, event: each replayed record whole, its history included."""
-        return self._events(self._replay)
+        return self._marked(self._events(self._replay))
 
     def events_of(self, subjects: Any) -> pd.DataFrame:
         """The rows of `events` for some subjects, without replaying the rest."""
-        return self._events(self._prepare(self.data.take(self.data.positions(subjects))))
+        return self._marked(self._events(self._prepare(self.data.take(self.data.positions(subjects)))))
 
     def _events(self, replay: Replay) -> pd.DataFrame:
         data = replay.stage.data
+        require_within("events", self.draws * len(data.time), "Ask for some subjects' with `events_of`.")
 
         def tabulate(worlds: Worlds) -> pd.DataFrame:
             rollouts = replay.everyone(worlds)
@@ -91,7 +118,8 @@ class WhatIf:
         """For each draw and event type, the change in the mean count per subject."""
         members = self.members(among)
         change = self._tally(members).counts - self.data.counts()[members].mean(0)
-        return pd.DataFrame(change, pd.Index(np.flatnonzero(self._kept), name="draw"), list(self.data.types))
+        draws = pd.Index(np.flatnonzero(self._kept), name="draw")
+        return self._marked(pd.DataFrame(change, draws, list(self.data.types)))
 
     def summary(self, among: Any = "all") -> pd.DataFrame:
         """The mean count per subject in both worlds, and a 90% interval for the difference. See also `.attrs`."""
@@ -104,7 +132,7 @@ class WhatIf:
             "subjects": len(members),
             "touched": int(self.plan.touched[members].sum()),
             "time_at_risk": float((self.data.end[members] - start).mean()),
-            "counterfactual_time_at_risk": float(self.times_at_risk(among).mean()),
+            "counterfactual_time_at_risk": float(self._tally(members).time_at_risk.mean()),
         }
         return self._shown(table)
 
@@ -116,9 +144,8 @@ class WhatIf:
         require_count(points, "points")
         finest = points if POINTS % points else POINTS
         every = slice(finest // points - 1, None, finest // points)
-        times, length = incidence_times(data, finest)[every], (data.end - data.start)[members]
-        observed = cumulative_incidence(length, data.counts()[members][:, data.is_any(data.terminal)], times)
-        table = _compared(observed.ravel(), self._tally(members, finest).incidence[..., every].reshape(self.draws, -1))
+        times = incidence_times(data, finest)[every]
+        table = _compared(*(curves[..., every].reshape(len(curves), -1) for curves in self._curves(members, finest)))
         table.index = pd.MultiIndex.from_product([data.terminal, times], names=["event", "time"])
         return self._shown(table.reset_index())
 
@@ -126,8 +153,12 @@ class WhatIf:
         """Each terminal event's risk by the horizon in both worlds, and the risk difference."""
         return self.incidence(among, points=1).set_index("event")
 
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Every table passes through here, so that a verdict can be put on it."""
+        return table
+
     def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self.fit.flagged(table)
+        return self._marked(self.fit.flagged(table))
 
     @property
     def notes(self) -> list[str]:
@@ -138,8 +169,13 @@ class WhatIf:
             notes.append("This uses hindsight: nobody could have followed it at the time.")
         if plan.at_edge:
             notes.append(f"{plan.at_edge:,} shifted doses met the edge of their window or their own stop.")
-        if data.horizon is not None and (lost := (data.follow_until - data.start < data.horizon * (1 - 1e-9)).sum()):
-            notes.append(f"{lost:,} records stop before the horizon without a terminal event, in both worlds.")
+        if censored := data.censoring.censored.sum() if data.horizon is not None else 0:
+            notes.append(f"{censored:,} records stop before the horizon. Counts are over each one's own follow-up.")
+        if self.completes_records:
+            notes.append(
+                "Who was lost to follow-up depends on their treatment, events or covariates. So for the risks, the "
+                "model carries every record on to the horizon, in both worlds."
+            )
         if len(data.gaps.subject):
             notes.append("Recording gaps stay as they were, so counts are of events that would have been recorded.")
         held = "were held as observed" if self.others == "hold" else "responded as the model says"
@@ -171,5 +207,9 @@ def groups_of(data: EventData, plan: Plan) -> dict[str, np.ndarray]:
 def _compared(observed: np.ndarray, replayed: np.ndarray) -> pd.DataFrame:
     change = replayed - observed
     lower, upper = np.quantile(change, INTERVAL, axis=0)
-    columns = {"observed": observed, "counterfactual": replayed.mean(0), "difference": change.mean(0)}
+    columns = {
+        "observed": np.atleast_2d(observed).mean(0),
+        "counterfactual": replayed.mean(0),
+        "difference": change.mean(0),
+    }
     return pd.DataFrame({**columns, "lower": lower, "upper": upper})

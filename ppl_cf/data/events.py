@@ -130,6 +130,8 @@ def read_events(
         unit=clock.unit,
         origin=clock.origin,
     )
+    if data.terminal:
+        data = _with_planned_ends(data, stated_ends, reader)
     if gap_tables:
         data = replace(data, gaps=_read_gaps(gap_tables, data, declared, roster, clock))
     if is_all(covariates):
@@ -249,6 +251,18 @@ def _follow(
             "Put the times, the end and the horizon on one clock."
         )
     return kept.sorted(), end
+
+
+def _with_planned_ends(data: EventData, stated_ends: np.ndarray, reader: Reader) -> EventData:
+    censoring = data.censoring
+    planned = censoring.is_planned(stated_ends - data.start)
+    if censoring.censored.any():
+        reader.note(
+            (censoring.ended & ~planned).sum(),
+            "{} records with a terminal event show no planned end of follow-up. For what-ifs, each has one drawn from "
+            "the follow-up of the rest.",
+        )
+    return replace(data, planned_end=np.where(planned, stated_ends, data.follow_until))
 
 
 def _read_gaps(tables: list[Table], data: EventData, declared: Declared, roster: Roster, clock: Clock) -> Gaps:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ppl_cf.data.censoring import Censoring
 from ppl_cf.errors import InputError, require_known
 
 
@@ -49,6 +50,7 @@ class EventData:
     unit: str | None = None  # the unit of time, where it is known
     origin: np.ndarray | None = None  # [subject] the datetime64 (UTC if zoned) of time 0, where times were dates
     notes: tuple[str, ...] = ()  # what was left out or adjusted while reading
+    planned_end: np.ndarray | None = None  # [subject] see `follow_until`; None leaves them all to be drawn
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -68,13 +70,23 @@ class EventData:
         return np.array([name in names for name in self.types])
 
     @property
+    def censoring(self) -> Censoring:
+        ended = np.zeros(self.n_subjects, bool)
+        ended[self.subject[self.is_any(self.terminal)[self.kind]]] = True
+        return Censoring(self.end - self.start, ended, self.horizon or np.inf)
+
+    @property
     def follow_until(self) -> np.ndarray:
-        """Where a replay stops: at the horizon for a record that a terminal event cut short, else at its end."""
-        until = self.end.copy()
-        if self.horizon is not None:
-            ended = self.subject[self.is_any(self.terminal)[self.kind]]
-            until[ended] = np.maximum(self.start[ended] + self.horizon, self.end[ended])
-        return until
+        """Where a replay stops: where the record would have ended without a terminal event.
+
+        Whoever is saved from one must be censored as everyone else is, or late risk sets would fill with the frail.
+        """
+        if not self.terminal:
+            return self.end
+        if self.planned_end is not None:
+            return self.planned_end
+        censoring = self.censoring
+        return np.where(censoring.ended, np.maximum(self.start + censoring.drawn_ends(), self.end), self.end)
 
     def blank(self, count: int, end: float) -> EventData:
         """The same types and settings for `count` subjects with no events, watched over (0, end]."""
@@ -92,6 +104,7 @@ class EventData:
             gaps=Gaps.none(),
             horizon=float(end) if self.terminal else None,
             origin=None,
+            planned_end=None,
             notes=(),
         )
 
@@ -112,6 +125,7 @@ class EventData:
             group=self.group[positions],
             covariates=self.covariates[positions],
             origin=None if self.origin is None else self.origin[positions],
+            planned_end=self.follow_until[positions] if self.terminal else None,
             subject=subject,
             time=self.time[rows],
             kind=self.kind[rows],

@@ -107,7 +107,7 @@ class SquaredLoss(Reward):
 
 @dataclass(frozen=True)
 class SurvivalTime(Reward):
-    """Time alive up to the horizon. A record that ends in one of `alive` counts as alive until then."""
+    """Time alive up to the end of follow-up. A record that ends in one of `alive` counts as alive until then."""
 
     death: str | Sequence[str] = "death"
     alive: str | Sequence[str] = ()

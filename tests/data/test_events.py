@@ -56,7 +56,7 @@ def test_a_terminal_event_sets_the_end_and_the_horizon_censors():
         "Left out 1 events after their subject's end: 'crisis' (1).",
     ]
     assert data.end.tolist() == [4, 10, 12, 6]
-    assert data.follow_until.tolist() == [10, 10, 13, 6]
+    assert data.follow_until.tolist() == [9, 10, 13, 6]
 
 
 @pytest.mark.parametrize(("death", "end"), [(0.1 + 0.2, 0.3), (0.3, 0.1 + 0.2), (np.float32(0.3), 0.3)])
