@@ -45,7 +45,7 @@ class UserModel:
 
 class UserFit[ProblemT: Problem](Fit[ProblemT]):
     def check(self) -> pd.DataFrame:
-        """One row for each check: its verdict (ok, warn or fail), a figure, and the next step."""
+        """One row for each check: its verdict (ok, warn, fail or not possible), a figure, and the next step."""
         return as_table(self.findings)
 
     @cached_property

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,20 +12,24 @@ import pandas as pd
 from ppl_cf.api.base import UserFit, options_from
 from ppl_cf.api.results import Counterfactual, Policy, PolicyValue
 from ppl_cf.counterfactual.effects import effects_table
-from ppl_cf.counterfactual.rules import NOTHING, make_agent
+from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.rules import make_agent, ruled_types, spared_states
 from ppl_cf.counterfactual.simulate import simulate
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics import event_checks, residuals
-from ppl_cf.diagnostics.finding import Finding, finding
-from ppl_cf.diagnostics.verdict import Evidence, Verdict
-from ppl_cf.errors import InputError, RunawayError, require_count
+from ppl_cf.diagnostics.evidence import Evidence, Question
+from ppl_cf.diagnostics.finding import Finding
+from ppl_cf.diagnostics.verdict import Verdict, marked
+from ppl_cf.errors import InputError, require_count
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.limits import require_within
 from ppl_cf.policy.optimise import OptimizeOptions, as_rules, tune
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.rewards import checked_reward
 from ppl_cf.policy.value import Value, cross_fit
 from ppl_cf.report.event_family import EventFamily
 from ppl_cf.report.wording import as_text
+from ppl_cf.simulator.decisions import Agent
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -60,13 +63,24 @@ class HawkesFit(UserFit[HawkesProblem]):
         `rate_ratio` holds just after a dose, and fades with `half_life`. `leave_state_ratio` is the same for the rate
         of leaving the state. `average_ratio` is what they add up to, over all states: the rate from the first dose on,
         over the rate had the treatment been withheld. It takes `draws` simulations; `average=False` leaves it out.
+        `answerable` is false where the verdict on withholding that treatment refuses that outcome.
         """
         require_count(draws, "draws")
-        return self.flagged(effects_table(self, average, draws, seed))
+        require_within("draws", draws, "Ask for fewer.")
+        table = effects_table(self, average, draws, seed)
+        verdicts = {name: self.verdict([self.data.types.index(name)]) for name in self.data.treatments}
+        table["answerable"] = [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()]
+        headline = " ".join(f"{name}: {verdict.headline}" for name, verdict in verdicts.items())
+        return marked(self.flagged(table), headline, objects=not table["answerable"].all())
 
     def simulate(self, subjects: int, end: float, *, seed: int = 0, intervention: Any = ()) -> pd.DataFrame:
         """Columns subject, time, event for new subjects, at the point estimate, by Ogata's thinning."""
-        return self.flagged(simulate(self.problem, self.centre, subjects, end, seed, intervention))
+        table = self.flagged(simulate(self.problem, self.centre, subjects, end, seed, intervention))
+        if not intervention or self.options.method == "given":
+            return table
+        plan = make_plan(intervention, self.problem)
+        verdict = self._verdict(Question(plan.named, plan.extends, plan.spared))
+        return marked(table, verdict.headline, objects=verdict.objects)
 
     def counterfactual(self, intervention: Any, **keywords: Any) -> Counterfactual:
         """What would have happened to the fitted subjects under an intervention, a rule, a policy or a list of them.
@@ -85,20 +99,22 @@ class HawkesFit(UserFit[HawkesProblem]):
     def _evidence(self) -> Evidence:
         return Evidence(self)
 
-    def verdict(self, treatments: Sequence[int], *, extends: bool) -> Verdict:
-        """Given parameters rest on no records, so nothing in the records can stand against them."""
-        return self._evidence.verdict(() if self.options.method == "given" else treatments, extends=extends)
+    def verdict(self, treatments: Sequence[int], *, extends: bool = False) -> Verdict:
+        """On a change to these treatments, by their positions in `data.types`."""
+        return self._verdict(Question(treatments, extends))
 
-    def _caveats(self, rules: Any) -> tuple[str, ...]:
-        """The verdicts against the rules' treatments. Where doses may go is left to the rules' own support."""
-        kinds = set(make_agent(rules, self.data).options.ravel().tolist()) - {NOTHING}
+    def _verdict(self, question: Question) -> Verdict:
+        """Given parameters rest on no records, so nothing in the records can stand against them."""
+        if self.options.method == "given":
+            return Verdict()
+        return self._evidence.verdict(question, self.findings)
+
+    def _rule_verdicts(self, agent: Agent) -> dict[str, Verdict]:
+        """For each of the rules' treatments."""
         starts = {stop: start for start, stop in self.problem.structure.infusions}
-        verdicts = {kind: self.verdict([kind], extends=False) for kind in sorted({starts.get(k, k) for k in kinds})}
-        return tuple(
-            f"{self.data.types[kind]}: {verdict.headline}"
-            for kind, verdict in verdicts.items()
-            if verdict.reasons or verdict.thin
-        )
+        spared = spared_states(agent, self.problem.components)
+        kinds = sorted({starts.get(kind, kind) for kind in ruled_types(agent)})
+        return {self.data.types[kind]: self._verdict(Question([kind], True, spared)) for kind in kinds}
 
     def optimize(self, rules: Any, reward: Any, **options: Any) -> Policy:
         """Tune the rules' choices and delays to maximise the reward. The keywords are those of `OptimizeOptions`."""
@@ -106,7 +122,8 @@ class HawkesFit(UserFit[HawkesProblem]):
         reward = checked_reward(reward, self.data)
         tuned = tune(self, rules, reward, chosen)
         blank = self.problem.on(self.data.blank(1, self.problem.step))
-        policy = Policy(rules, reward, chosen, tuned, blank, tuple(self.doubts()), self._caveats(rules))
+        caveats, cautions = _reservations(self._rule_verdicts(tuned.agent))
+        policy = Policy(rules, reward, chosen, tuned, blank, tuple(self.doubts()), caveats, cautions)
         policy.fit = self
         return policy
 
@@ -134,7 +151,9 @@ class HawkesFit(UserFit[HawkesProblem]):
         value = cross_fit(
             self, listed, reward, chosen, tuned=tuned, against=np.atleast_1d(against).tolist(), draws=draws
         )
-        return PolicyValue(**vars(replace(value, caveats=self._caveats(listed))))
+        agent = rules.tuned.agent if tuned else make_agent(listed, self.data)
+        caveats, cautions = _reservations(self._rule_verdicts(agent))
+        return PolicyValue(value.rewards, value.counts, (*cautions, *value.notes), caveats)
 
     @cached_property
     def family(self) -> EventFamily:
@@ -142,11 +161,7 @@ class HawkesFit(UserFit[HawkesProblem]):
 
     def model_findings(self) -> list[Finding]:
         found = [*event_checks.state_findings(self), event_checks.identifiability(self), event_checks.stability(self)]
-        found += [residuals.rescaling(self), *event_checks.prior_bound_effects(self)]
-        try:
-            return found + residuals.predictive(self)
-        except RunawayError:
-            return [*found, finding("predicted counts", "simulations ran away", "See the stability row.", fail=True)]
+        return [*found, residuals.rescaling(self), *event_checks.prior_bound_effects(self), *residuals.predictive(self)]
 
     def predictive(self, *, prior: bool = False, draws: int = 200, seed: int = 0) -> DataTree:
         """Add simulated counts to `idata`, and return it: one for each posterior draw, or `draws` from the prior."""
@@ -173,3 +188,10 @@ class HawkesFit(UserFit[HawkesProblem]):
                 as_text(rates),
             ]
         )
+
+
+def _reservations(verdicts: dict[str, Verdict]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The verdicts that object, by treatment; and the cautions of the others."""
+    caveats = tuple(f"{name}: {verdict.headline}" for name, verdict in verdicts.items() if verdict.objects)
+    cautions = (verdict.cautions for verdict in verdicts.values() if verdict.cautions and not verdict.objects)
+    return caveats, tuple(dict.fromkeys(cautions))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.whatif import WhatIf
-from ppl_cf.diagnostics.verdict import Verdict
-from ppl_cf.errors import FitWarning, InputError
+from ppl_cf.diagnostics.evidence import Question
+from ppl_cf.diagnostics.verdict import Verdict, marked, warn_user
+from ppl_cf.errors import InputError
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
 from ppl_cf.storage.atomic import FilePath
@@ -29,13 +30,19 @@ class Counterfactual(WhatIf):
     @cached_property
     def verdict(self) -> Verdict:
         """Whether the fitted records can answer this question, and the checks that say so."""
-        return self.fit.verdict(self.plan.named, extends=self.plan.extends)
+        plan = self.plan
+        if not plan.named:
+            return Verdict()
+        return self.fit._verdict(Question(plan.named, plan.extends, plan.spared, self.data))
 
-    def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
-        table.attrs["verdict"] = self.verdict.headline
-        if self.verdict.reasons or self.verdict.thin:
-            warnings.warn(self.verdict.headline, FitWarning, stacklevel=3)
-        return super()._shown(table)
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return marked(table, self.verdict.headline, objects=self.verdict.objects)
+
+    def times_at_risk(self, among: Any = "all") -> np.ndarray:
+        """For each draw, the mean length of the replayed records."""
+        if not all(map(self.verdict.answers, self.data.terminal)):
+            warn_user(self.verdict.headline)
+        return super().times_at_risk(among)
 
     def plot(self, subject: Any = None, draws: int = 5) -> Figure:
         """One subject's states and events, above the first `draws` replays. By default a typical touched subject."""

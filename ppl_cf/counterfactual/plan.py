@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from ppl_cf.counterfactual.interventions import Course, Edit
-from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects, ruled_types
+from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects, ruled_types, spared_states
 from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
 from ppl_cf.errors import InputError, require_known
@@ -40,6 +40,7 @@ class Plan(NamedTuple):
     at_edge: int
     uses_hindsight: bool
     extends: bool  # whether it may treat where nobody was treated
+    spared: frozenset[tuple[int, int]]  # (treatment, state) in which its rules give no dose all the same
 
 
 def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond") -> Plan:
@@ -75,9 +76,10 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     named = tuple(sorted({starts.get(kind, kind) for kind in course.held | ruled}))
     label = "; ".join(map(_label, parts)) or "treat as observed"
     hindsight = any(edit.uses_hindsight for edit in edits) or sees == "state"
-    extends = any(edit.extends for edit in edits) or sees == "nothing"
+    extends = any(edit.extends for edit in edits) or agent is not None
+    spared = frozenset() if agent is None else spared_states(agent, problem.components)
     action = _action(course, listed, held, ruled)
-    return Plan(label, action, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends)
+    return Plan(label, action, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends, spared)
 
 
 def _action(course: Course, listed: Rows, held: set[int], ruled: set[int]) -> Action:

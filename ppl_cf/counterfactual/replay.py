@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
-from ppl_cf.compute import in_float64, in_parallel, padded
+from ppl_cf.compute import in_float64, in_parallel, padded, stop_if_abandoned
 from ppl_cf.counterfactual.paths import draw_path
 from ppl_cf.counterfactual.plan import Plan
 from ppl_cf.counterfactual.rules import make_agent, roles_of
@@ -23,12 +24,13 @@ from ppl_cf.limits import require_within
 from ppl_cf.simulator import noise
 from ppl_cf.simulator.batch import Output, run_jobs
 from ppl_cf.simulator.decisions import Agent, Scores
-from ppl_cf.simulator.inputs import SEES, Action, Jobs, Records, Setting
+from ppl_cf.simulator.inputs import SEES, Jobs, Records, Setting
 from ppl_cf.simulator.intensity import Model
 from ppl_cf.simulator.rollout import PAST_BOUND, RAN_AWAY
 
 DRAWS_AT_ONCE = 8
 JOBS_AT_ONCE = 1024
+MOST_RUNAWAYS = 0.05  # of the draws
 RUNAWAY_ADVICE = (
     "events bred without bound. Excitation is probably too strong in some state (see the stability row of `check()`). "
     "Tighten the `branching` prior or use fewer states; if rates are merely high, shorten `step`."
@@ -36,11 +38,11 @@ RUNAWAY_ADVICE = (
 
 
 def sound_draws(ran_away: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Which draws to keep, given in which a rollout ran away; and a note on the others. More than 5% is an error."""
+    """Which draws to keep, given in which a rollout ran away; and a note on the others. Too many are an error."""
     if not ran_away.any():
         return ~ran_away, []
     message = f"In {ran_away.sum()} of {len(ran_away)} draws {RUNAWAY_ADVICE}"
-    if ran_away.mean() > 0.05:
+    if ran_away.mean() > MOST_RUNAWAYS:
         raise RunawayError(message)
     message += " Those draws are left out, so the figures understate the highest counts."
     warnings.warn(message, FitWarning, stacklevel=4)
@@ -182,6 +184,17 @@ class Replay:
         self.pooled = len(stage.data.outcomes + stage.data.terminal) if coupling == "gumbel" else 0
         self._roles, self._no_rules = roles_of(stage.data), make_agent([], stage.data)
         self._room = 1 << 17  # events; it grows to what one rollout needs
+        if not run_jobs.signatures:
+            self._compile()
+
+    def _compile(self) -> None:
+        """By running no jobs, here and not on a worker's thread, where Ctrl-C would have to wait for it."""
+        problem, none = self.stage.problem, np.zeros(0, int)
+        parameters = problem.parameters(problem.start(np.random.default_rng(0), 0))
+        draws = Parameters(*(np.array([column]) for column in parameters))
+        jobs = Jobs(none, none, none.astype(np.uint64), none.astype(np.uint64))
+        out = Output.empty(0, 0, self._no_rules)
+        run_jobs(self._setting(parameters), draws, np.zeros((1, 1), np.int8), self._no_rules, jobs, out)
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
@@ -197,6 +210,7 @@ class Replay:
         parts: list[Output] = []
         done = events = runaways = 0
         while done < len(jobs.subject):
+            stop_if_abandoned()
             # The first batch is small, so that a model whose every record runs away is soon found out.
             batch = Jobs(*(column[done : done + (JOBS_AT_ONCE if done else 32)] for column in jobs))
             out = Output.empty(self._room, len(batch.subject), agent)
@@ -241,6 +255,6 @@ def _sources(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
     return np.array(structure.exciters, np.uint64), np.array(structure.exposures, np.uint64)
 
 
-def _plain[Fields: (Action, Agent, Jobs, Parameters, Records)](fields: Fields) -> Fields:
+def _plain[Fields](fields: Fields) -> Fields:
     """With its arrays contiguous and writable. Numba would compile again for any other layout."""
-    return fields._make(np.require(one, requirements="CW") if isinstance(one, np.ndarray) else one for one in fields)
+    return jax.tree.map(lambda one: np.require(one, None, ["C", "W"]) if isinstance(one, np.ndarray) else one, fields)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known, require_number
@@ -12,6 +13,7 @@ from ppl_cf.simulator.decisions import Agent
 from ppl_cf.simulator.intensity import NONE, Roles
 
 NOTHING = NONE
+HARDLY_EVER = 0.05
 EVEN = 100.0  # a spread at which the truncated Gaussian delay is uniform
 
 
@@ -73,6 +75,20 @@ def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Age
 def ruled_types(agent: Agent) -> set[int]:
     """The types whose doses the rules take over."""
     return set(agent.options.ravel().tolist()) - {NOTHING}
+
+
+def spared_states(agent: Agent, states: int) -> frozenset[tuple[int, int]]:
+    """The pairs (treatment, state) in which the rules hardly ever give it. Blind rules treat all states alike."""
+    features = agent.logits.shape[1]
+    if features not in (1, states):  # the rules' states are another model's
+        return frozenset()
+    chances = softmax(np.where(agent.allowed, agent.logits, -np.inf), axis=-1)
+    return frozenset(
+        (kind, state)
+        for kind in ruled_types(agent)
+        for state in range(states)
+        if chances[:, state % features][agent.options == kind].max() < HARDLY_EVER
+    )
 
 
 def revised_subjects(agent: Agent, data: EventData) -> np.ndarray:

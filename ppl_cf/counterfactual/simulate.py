@@ -16,6 +16,8 @@ from ppl_cf.errors import InputError, require_count, require_number
 from ppl_cf.hawkes.problem import HawkesProblem, Values
 from ppl_cf.limits import require_within
 
+PILOT_SUBJECTS, PILOT_CELLS = 32, 500
+
 
 def fresh_replay(stage: Stage, intervention: Any = ()) -> Replay:
     """On a stage that is not factual, so that edits see only the doses given by the start."""
@@ -44,13 +46,19 @@ def simulate(
     )
     fresh = problem.on(data)
 
-    def run(part: np.ndarray) -> pd.DataFrame:
-        stage = Stage(fresh.of_subjects(part), seed, factual=False)
+    def run(part: HawkesProblem) -> pd.DataFrame:
+        stage = Stage(part, seed, factual=False)
         rollouts = fresh_replay(stage, intervention).everyone(stage.abduct([values], np.zeros(1, int)))
         return stage.require_sound(rollouts).table(stage.data)
 
+    # A pilot tells how many events to expect. Where records can end early, longer ones need not hold more.
+    few, length = min(subjects, PILOT_SUBJECTS), min(end, PILOT_CELLS * problem.step)
+    pilot = replace(data.take(np.arange(few)), end=np.full(few, length), planned_end=None)
+    pilot = replace(pilot, horizon=length if data.terminal else None)
+    expected = len(run(problem.on(pilot))) * subjects / few * (1 if data.terminal else end / length)
+    require_within("events", expected, "Simulate fewer or shorter records.")
     parts = np.array_split(np.arange(subjects), -(-subjects // JOBS_AT_ONCE))
-    return pd.concat(in_parallel(run, parts), ignore_index=True)
+    return pd.concat(in_parallel(lambda part: run(fresh.of_subjects(part)), parts), ignore_index=True)
 
 
 def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measure: Any) -> list[Any]:

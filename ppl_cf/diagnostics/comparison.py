@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.fit import Fit
 
@@ -66,16 +67,22 @@ def compare(fits: Mapping[str, Fit[Any]]) -> pd.DataFrame:
         if fit.options.method == "given" or len(np.unique(fit.data.group)) < FOLDS:
             raise InputError(f"{name!r} cannot be compared: that needs a fit to at least {FOLDS} subjects or groups.")
         if not _same_evidence(first, fit):
-            raise InputError(f"{name!r} and {first_name!r} score different records, so they cannot be compared.")
+            raise InputError(
+                f"{name!r} and {first_name!r} score different records, windows or gaps, so they cannot be compared."
+            )
     return _ranked(fits, {name: held_out_scores(fit) for name, fit in fits.items()})
 
 
 def _same_evidence(one: Fit[Any], other: Fit[Any]) -> bool:
-    def scored(fit: Fit[Any]) -> list[Any]:
-        return [fit.data.ids, fit.data.group, fit.data.time, *fit.problem.observed[0].values()]
+    def scored(fit: Fit[Any]) -> list[np.ndarray]:
+        data = fit.data
+        arrays = [data.ids, data.group, data.time, *fit.problem.observed[0].values()]
+        if isinstance(data, EventData):  # time at risk is scored as well as events
+            arrays += [np.array(data.types), data.kind, data.start, data.end, *data.gaps]
+        return arrays
 
-    parts = scored(one), scored(other)
-    return len(parts[0]) == len(parts[1]) and all(map(np.array_equal, *parts, strict=False))
+    ours, theirs = scored(one), scored(other)
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs, strict=True))
 
 
 def _ranked(fits: Mapping[Any, Fit[Any]], scores: Mapping[Any, tuple[np.ndarray, int]]) -> pd.DataFrame:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.diagnostics.finding import Finding, finding, not_possible
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.fitting.sampling import ENOUGH_DRAWS, GOOD_R_HAT
 
 SAME_MODE = 1.0  # log posteriors this close are one answer
+LEAST_LENGTH = 25  # of a chain whose R-hat means anything
 
 
 def convergence_findings(fit: Fit[Any]) -> list[Finding]:
@@ -33,6 +34,8 @@ def convergence_findings(fit: Fit[Any]) -> list[Finding]:
         found.append(finding("starts", figure, advice, warn=agreeing <= len(behind) / 2))
     if "acceptance_rate" not in fit.draws.stats:
         return found
+    if (length := fit.draws.by_subject.shape[1]) < LEAST_LENGTH:
+        return [*found, not_possible("R-hat", f"chains of {length} draws are too short to judge", "Raise `draws`.")]
     r_hat, ess, divergences = fit.mixing
     if fit.options.method == "nuts":
         limits, advice = (

@@ -9,7 +9,7 @@ from ppl_cf.compute import in_float64
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.hawkes.structure import Pairs, Parameters
 
 LEAST_SHARE = 0.02
 
@@ -72,15 +72,31 @@ def identifiability(fit: Fit[HawkesProblem]) -> Finding:
     return finding("identifiability", figure + (f"; not {listing(unseen)}" if unseen else ""), advice, warn=unseen)
 
 
-def spectral_radii(parameters: Parameters) -> np.ndarray:
-    """[state] expected descendants grow without bound above 1. Each harmful exposure is taken as full in turn."""
-    worst = np.exp(np.maximum(parameters.effect, 0).max(-1, keepdims=True))
-    return np.abs(np.linalg.eigvals(parameters.excitation / parameters.decay * worst)).max(-1)
+def spectral_radii(parameters: Parameters, infusions: Pairs, covariates: np.ndarray) -> np.ndarray:
+    """[state] of the matrix of expected children. Above 1, descendants grow without bound.
+
+    It is taken with every harmful exposure full, for the subjects whose covariates raise the rates most.
+    """
+    log_scale = covariates @ parameters.covariate.T
+    worst = log_scale[np.unique([*log_scale.argmax(0), log_scale.sum(1).argmax()])]
+    log_scale = worst[:, None] + np.maximum(parameters.effect, 0).sum(-1)
+    children = parameters.excitation / parameters.decay * np.exp(log_scale)[..., None]
+    for start, stop in infusions:
+        # Starts and stops take turns, so each occurs at the rate 1 / (1/u + 1/v) <= w^2 u + (1 - w)^2 v, for any w.
+        starts, stops = children[..., start, :], children[..., stop, :]
+        weight = stops.sum(-1, keepdims=True) / ((starts + stops).sum(-1, keepdims=True) + 1e-300)
+        children[..., [start, stop], :] = (weight**2 * starts + (1 - weight) ** 2 * stops)[..., None, :]
+    return np.abs(np.linalg.eigvals(children)).max((0, -1))
 
 
 def stability(fit: Fit[HawkesProblem]) -> Finding:
-    radii = spectral_radii(fit.problem.parameters(fit.centre))
-    unstable = np.mean([spectral_radii(fit.problem.parameters(values)).max() >= 1 for values in fit.pick(100, 0)])
+    problem = fit.problem
+    covariates = problem.covariates[: fit.data.n_subjects]
+    radii, *drawn = (
+        spectral_radii(problem.parameters(values), problem.structure.infusions, covariates)
+        for values in (fit.centre, *fit.pick(100, 0))
+    )
+    unstable = np.mean(np.max(drawn, axis=1) >= 1)
     return finding(
         "stability",
         f"spectral radius {radii.max():.2f} in state {radii.argmax()}; 1 or more in {unstable:.0%} of draws",

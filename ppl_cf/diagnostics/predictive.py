@@ -32,6 +32,7 @@ def add_predictive(fit: Fit[HawkesProblem], prior_draws: int | None, seed: int) 
         group = "prior_predictive"
     shape = values["baseline"].shape[:2]
     draws = [{name: value[index] for name, value in values.items()} for index in np.ndindex(shape)]
+    require_within("events", len(draws) * observed["counts"].size, "That many counts would be kept. Use fewer draws.")
     runs = replicate(problem, draws, seed, EventData.counts)
     if lost := sum(run is None for run in runs):
         warnings.warn(

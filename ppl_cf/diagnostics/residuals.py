@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ppl_cf.counterfactual.replay import Stage
+from ppl_cf.counterfactual.replay import MOST_RUNAWAYS, Stage
 from ppl_cf.counterfactual.simulate import replicate
 from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
 from ppl_cf.diagnostics.event_checks import listing
-from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.diagnostics.finding import Finding, finding, not_possible
+from ppl_cf.errors import RunawayError
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.problem import HawkesProblem
 
 MOST_SUBJECTS = 1000
 REPLICATES = 48
+LEAST_RESIDUALS = 20  # of some type; with fewer, hardly any misfit could be seen
 FAR = 3.5  # standard deviations
 
 
@@ -56,15 +58,16 @@ def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
 
 
 def rescaling(fit: Fit[HawkesProblem]) -> Finding:
-    tests = {str(name): stats.kstest(gaps, "expon") for name, gaps in rescaled_gaps(fit).groupby("event")["residual"]}
-    if not tests:
-        return finding("time rescaling", "no events", "")
+    residuals = rescaled_gaps(fit).groupby("event")["residual"]
+    tests = {str(name): stats.kstest(gaps, "expon") for name, gaps in residuals}
     # With enough events any model is rejected, so the misfit must be large as well as certain.
     poor = [name for name, test in tests.items() if test.pvalue < 0.01 / len(tests) and test.statistic > 0.04]
+    if not poor and not (residuals.size() >= LEAST_RESIDUALS).any():
+        return not_possible("time rescaling", f"no type has {LEAST_RESIDUALS} events", "More records are needed.")
     worst = min(tests, key=lambda name: tests[name].pvalue)
     figure = f"worst is {worst}: KS distance {tests[worst].statistic:.3f}, p = {tests[worst].pvalue:.2g}"
     advice = f"The timing of {listing(poor)} is not as modelled. Try more states, or mark gaps and infusions."
-    return finding("time rescaling", figure, advice, warn=poor)
+    return finding("time rescaling", figure, advice, warn=poor)._replace(misfits=tuple(poor))
 
 
 def _summaries(data: EventData) -> np.ndarray:
@@ -81,25 +84,39 @@ def predictive_table(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     """Each statistic of the records, beside its mean and spread over studies simulated from the fit."""
     problem = fit.problem.on(fit.data.sample(MOST_SUBJECTS, seed))
     runs = [run for run in replicate(problem, fit.pick(REPLICATES, seed), seed, _summaries) if run is not None]
+    if len(runs) < REPLICATES / 2:
+        raise RunawayError(f"{REPLICATES - len(runs)} of {REPLICATES} simulated studies ran away")
     simulated = pd.DataFrame(np.reshape(runs, (len(runs), 3 * len(fit.data.types))))
     index = pd.MultiIndex.from_product([["mean count", "spread of counts", "median gap"], fit.data.types])
     columns = {"observed": _summaries(problem.data).ravel(), "simulated": simulated.mean(), "sd": simulated.std()}
     table = pd.DataFrame(columns).set_axis(index).rename_axis(["statistic", "event"])
-    return table[table["sd"] > 0].dropna()
+    table = table[(table["sd"] > 0) | (table["observed"] != table["simulated"])].dropna()
+    table.attrs["ran_away"] = REPLICATES - len(runs)
+    return table
 
 
 def predictive(fit: Fit[HawkesProblem]) -> list[Finding]:
-    table = predictive_table(fit).reset_index()
-    miss = (table["observed"] - table["simulated"]).abs()
-    table = table.assign(z=miss / table["sd"], far=(miss > FAR * table["sd"]) & (miss > 0.1 * table["simulated"]))
+    checks, unstable = ("predicted counts", "predicted gaps"), "See the stability row."
+    try:
+        table = predictive_table(fit).reset_index()
+    except RunawayError:
+        return [finding(check, "most simulated studies ran away", unstable, fail=True) for check in checks]
+    lost, miss = table.attrs["ran_away"], (table["observed"] - table["simulated"]).abs()
+    far = (miss > FAR * table["sd"]) & (miss > 0.1 * table["simulated"])
+    table = table.assign(z=miss / (table["sd"] + 1e-100), far=far)
     found, is_gap = [], table["statistic"] == "median gap"
-    for check, rows in (("predicted counts", table[~is_gap]), ("predicted gaps", table[is_gap])):
-        if len(rows):
+    for check, rows in zip(checks, (table[~is_gap], table[is_gap]), strict=True):
+        if rows.empty:
+            found.append(not_possible(check, "too few events recur", "Rely on the other checks."))
+        elif lost > MOST_RUNAWAYS * REPLICATES and not rows["far"].any():
+            found.append(not_possible(check, f"{lost} of {REPLICATES} simulated studies ran away", unstable))
+        else:
             worst = rows.sort_values(["far", "z"]).iloc[-1]
             figure = (
                 f"worst is the {worst['statistic']} of {worst['event']}: {worst['observed']:.3g} against "
                 f"{worst['simulated']:.3g} ± {worst['sd']:.2g} simulated"
             )
             advice = "The model does not reproduce these records. Try more states, covariates, gaps or infusions."
-            found.append(finding(check, figure, advice, warn=worst["far"]))
+            misfits = tuple(rows.loc[rows["far"], "event"].unique())
+            found.append(finding(check, figure, advice, warn=misfits)._replace(misfits=misfits))
     return found

@@ -33,12 +33,12 @@ def tipping_point(
         raise InputError("A tipping point needs the average ratios. Pass `fit.effects()`, without average=False.")
     rows, findings = [], []
     for treatment, own in effects.groupby("treatment", sort=False):
-        verdict = fit.verdict([fit.data.types.index(treatment)], extends=False)
+        verdict = fit.verdict([fit.data.types.index(treatment)])
         if not verdict.answerable:
             reasons, advice = "; ".join(verdict.reasons), "Quote no effect of it."
             findings.append(finding(f"tipping point of {treatment}", f"none, since {reasons}", advice, warn=True))
             continue
-        for outcome, states in own[~own["outcome"].isin(verdict.thin)].groupby("outcome", sort=False):
+        for outcome, states in own[~own["outcome"].isin(list(verdict.refused))].groupby("outcome", sort=False):
             average = _biases(*states.iloc[0][["average_ratio", "average_lower", "average_upper"]])
             rows.append({"treatment": treatment, "outcome": outcome, "ratio": AVERAGE} | average)
             for row in states.itertuples():

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -9,7 +10,7 @@ from scipy import stats
 from ppl_cf.counterfactual.interventions import Withhold
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Replay, Stage, Worlds
-from ppl_cf.diagnostics.finding import Finding, finding
+from ppl_cf.diagnostics.finding import Finding, finding, not_possible
 from ppl_cf.diagnostics.residuals import MOST_SUBJECTS
 from ppl_cf.errors import InputError, RunawayError
 from ppl_cf.fitting.fit import Fit
@@ -22,14 +23,23 @@ SIGNIFICANCE = 0.001
 OF_THE_EFFECT, OF_THE_COUNT = 0.2, 0.03  # a smaller change would not alter a decision
 
 
+class Richer(NamedTuple):
+    """The model with one more state, at its mode."""
+
+    problem: HawkesProblem
+    values: Values
+    gain: float  # in log likelihood
+    chance: float  # the gain that chance allows
+    converged: bool
+
+
 class SpareState:
     def __init__(self, fit: Fit[HawkesProblem]) -> None:
         self.fit = fit
         self.own = fit.problem.on(fit.data.sample(MOST_SUBJECTS, 0))
 
     @cached_property
-    def _richer(self) -> tuple[HawkesProblem, Values, float, float]:
-        """The model with one more state, its mode, its gain in log likelihood, and the gain that chance allows."""
+    def _richer(self) -> Richer:
         own = self.own
         settings = replace(own.settings, states=own.components + 1, step=own.step)
         modelled = np.isin(np.arange(own.structure.types), own.structure.modelled)
@@ -41,15 +51,20 @@ class SpareState:
         gain = density(mode.point).by_subject.sum() - own.read(self.fit.estimate.values).log_evidence.sum()
         # On a sample of the subjects, all of the richer model's parameters are free to gain by chance.
         extra = len(mode.point) - len(self.fit.density.site) * (own.data is self.fit.data)
-        return richer, density.values(mode.point), float(gain), float(stats.chi2.isf(SIGNIFICANCE, extra) / 2)
+        chance = float(stats.chi2.isf(SIGNIFICANCE, extra) / 2)
+        return Richer(richer, density.values(mode.point), float(gain), chance, mode.stop == "converged")
 
     def finding(self, treatment: str, outcomes: list[str]) -> Finding:
         check, advice = f"{treatment}: one more state", "Fit more states, or add covariates, until the answer settles."
         if self.own.components == LIMITS["states"]:
-            return finding(check, "not possible: the model has the most states allowed", advice, warn=True)
-        richer, values, gain, chance = self._richer
+            return not_possible(check, "the model has the most states allowed", "Rely on the other checks.")
+        if not outcomes:
+            return not_possible(check, "no outcome has enough events", "More records are needed.")
+        richer, values, gain, chance, converged = self._richer
+        if not gain > -chance or (gain <= chance and not converged):
+            return not_possible(check, "the fit with one more state failed", "Make that fit yourself, and compare.")
         figure = f"gains {gain:.0f} in log likelihood (up to {chance:.0f} could be chance)"
-        if gain <= chance or not outcomes:
+        if gain <= chance:
             return finding(check, figure, advice)
         data = self.own.data
         columns = [data.types.index(name) for name in outcomes]

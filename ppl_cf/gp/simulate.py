@@ -8,6 +8,7 @@ from scipy.interpolate import BSpline
 from scipy.special import expit
 
 from ppl_cf.errors import require_count, require_known
+from ppl_cf.limits import require_within
 
 HOURS, MEASUREMENTS = 24.0, 15
 COEFFICIENTS = np.array([[1, 0.9, 0, -0.5, -1], [1, 1, 0.5, 0.2, 0.2], [-0.3, -0.2, -0.2, -0.3, -0.2]])
@@ -36,6 +37,7 @@ def simulate_traces(
     One seed gives the same subjects, measurement times and untreated values under every policy.
     """
     require_count(subjects, "subjects")
+    require_within("events", subjects * MEASUREMENTS, "Simulate fewer subjects.")
     require_count(seed, "seed", least=0)
     require_known(policy, POLICIES, "policy")
     weight, factors = POLICIES[policy]

@@ -12,6 +12,7 @@ from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.limits import require_within
 from ppl_cf.policy.arena import Arena
 from ppl_cf.policy.rewards import Reward
 from ppl_cf.policy.screen import screen, times_seen
@@ -46,6 +47,7 @@ class OptimizeOptions:
         for name, least in (("seed", 0), ("steps", 1), ("batch", 2), ("rollouts", 2), ("restarts", 1)):
             require_count(getattr(self, name), name, least)
         require_number(self.min_support, "`min_support`")
+        require_within("events", self.batch * self.rollouts, "Each step replays that many records. Lower `batch`.")
 
 
 class Progress(NamedTuple):

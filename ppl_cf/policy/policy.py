@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,8 @@ from ppl_cf.counterfactual.rules import NOTHING, Rule, roles_of, ruled_types
 from ppl_cf.data.history import read_history, read_instant
 from ppl_cf.data.records import Gaps
 from ppl_cf.data.spells import Rows
-from ppl_cf.errors import FitWarning, InputError, require_known, require_number
+from ppl_cf.diagnostics.verdict import marked
+from ppl_cf.errors import InputError, require_known, require_number
 from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.policy.optimise import OptimizeOptions, Tuned
@@ -40,6 +40,7 @@ class TunedRules:
     problem: HawkesProblem  # the model, bound to no one's records
     doubts: tuple[str, ...] = ()  # about the fit
     caveats: tuple[str, ...] = ()  # verdicts against the treatments
+    cautions: tuple[str, ...] = ()  # checks that refuse nothing, and did not pass
 
     @property
     def sees(self) -> str:
@@ -100,8 +101,7 @@ class TunedRules:
         return pd.DataFrame(rows, columns=["when", "state", "treatment", "probability", "delay"])
 
     def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        if self.caveats:
-            warnings.warn(" ".join(self.caveats), FitWarning, stacklevel=3)
+        table = marked(table, " ".join([*self.caveats, *self.cautions]), objects=bool(self.caveats))
         return table.assign(warning=" ".join(self.doubts)) if self.doubts else table
 
     def support(self) -> pd.DataFrame:
@@ -226,7 +226,7 @@ class TunedRules:
 
     @property
     def notes(self) -> list[str]:
-        notes = list(self.doubts)
+        notes = [*self.doubts, *self.cautions]
         if self.sees == "state":
             notes.append("These rules read the hidden state, inferred with hindsight. They are a ceiling, not advice.")
         support = self.support()

@@ -9,10 +9,12 @@ import pandas as pd
 
 from ppl_cf.counterfactual.replay import Rollouts
 from ppl_cf.counterfactual.rules import Rule, make_agent
+from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.errors import require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.fitting.folds import assign_folds
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.limits import require_within
 from ppl_cf.policy.arena import Arena
 from ppl_cf.policy.optimise import MOST_SUBJECTS, OptimizeOptions, tune
 from ppl_cf.policy.rewards import Reward
@@ -31,6 +33,10 @@ class Value:
 
     def table(self) -> pd.DataFrame:
         """For each rival: its value, the rules' gain over it with a 90% interval, and the chance that they gain."""
+        return marked(self.bare_table(), " ".join(self.caveats), objects=bool(self.caveats))
+
+    def bare_table(self) -> pd.DataFrame:
+        """The same without warnings, for a page that shows `caveats` itself."""
         rivals = self.rewards.drop(columns="rules")
         gain = rivals.rsub(self.rewards["rules"], axis=0)
         lower, upper = np.quantile(gain, INTERVAL, axis=0)
@@ -41,12 +47,13 @@ class Value:
 
     @property
     def beats_practice(self) -> bool:
-        return bool(self.table().loc["practice", "lower"] > 0)
+        """Never where a verdict stands against the rules."""
+        return not self.caveats and bool(self.bare_table().loc["practice", "lower"] > 0)
 
     @property
     def headline(self) -> str:
-        row = self.table().loc["practice"]
-        lead = "The rules beat" if self.beats_practice else "The rules are not shown to beat"
+        row = self.bare_table().loc["practice"]
+        lead = "The rules beat" if row["lower"] > 0 else "The rules are not shown to beat"
         if self.caveats:
             lead = f"The records cannot vouch for these rules. Taking the model at its word, {lead.lower()}"
         return (
@@ -55,7 +62,7 @@ class Value:
         )
 
     def __repr__(self) -> str:
-        tables = (table.to_string(float_format="{:.3g}".format) for table in (self.table(), self.counts))
+        tables = (table.to_string(float_format="{:.3g}".format) for table in (self.bare_table(), self.counts))
         return "\n".join([self.headline, *self.caveats, *tables, *self.notes])
 
 
@@ -71,6 +78,7 @@ def cross_fit(
 ) -> Value:
     """Rules that are not `tuned` are followed as written."""
     require_count(draws, "draws", least=2)
+    require_within("draws", draws, "Ask for fewer.")
     for name in against:
         require_known(name, RIVALS, "rival")
     entrants = {"rules": options.sees} | {name: RIVALS[name] for name in against if name != "practice"}

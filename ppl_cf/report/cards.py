@@ -35,11 +35,12 @@ def judged(title: str, verdict: Verdict, sentences: Sequence[tuple[str, str]], c
     if not verdict.answerable:
         everything = Bullets([text for _, text in sentences])
         return Card(title, [Text(verdict.headline, "fail"), unsupported([everything, *context])], "fail")
-    blocks: list[Block] = [Bullets([text for name, text in sentences if name not in verdict.thin]), *context]
-    if not verdict.thin:
-        return Card(title, blocks)
-    thin = Bullets([text for name, text in sentences if name in verdict.thin])
-    return Card(title, [Text(verdict.headline, "warn"), *blocks, unsupported([thin])], "warn")
+    blocks: list[Block] = [Bullets([text for name, text in sentences if verdict.answers(name)]), *context]
+    if not verdict.refused:
+        cautions: list[Block] = [Text(verdict.cautions, "warn")] if verdict.cautions else []
+        return Card(title, [*blocks, *cautions])
+    refused = Bullets([text for name, text in sentences if not verdict.answers(name)])
+    return Card(title, [Text(verdict.headline, "warn"), *blocks, unsupported([refused])], "warn")
 
 
 def whatif_title(label: str, name: str | None) -> str:
@@ -68,8 +69,8 @@ def whatif_tables(whatif: Counterfactual, among: Any = "all") -> tuple[list[Bloc
     doubted: list[Block] = []
     for subject, frame in tables.items():
         caption = f"{subject} Lower and upper bound the difference, with 90% probability."
-        thin = frame.index.isin(whatif.verdict.thin) | (not whatif.verdict.answerable)
-        for blocks, rows in ((sound, frame[~thin]), (doubted, frame[thin])):
+        answered = frame.index.map(whatif.verdict.answers).to_numpy(bool)
+        for blocks, rows in ((sound, frame[answered]), (doubted, frame[~answered])):
             blocks += [own_table(rows, caption)] if len(rows) else []
     return sound, doubted
 
@@ -118,7 +119,7 @@ def policy_tables(policy: TunedRules) -> list[Block]:
 
 
 def value_tables(value: Value) -> list[Block]:
-    gains = value.table().rename(index=RIVALS).rename(columns={"probability": "chance of a gain"})
+    gains = value.bare_table().rename(index=RIVALS).rename(columns={"probability": "chance of a gain"})
     return [
         own_table(gains, "Reward per subject. Lower and upper bound the gain, with 90% probability."),
         own_table(value.counts.rename(columns=RIVALS), "Events and doses per subject."),

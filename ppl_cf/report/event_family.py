@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -103,7 +103,7 @@ class EventFamily:
     @cached_property
     def _verdicts(self) -> dict[str, Verdict]:
         data = self.records
-        return {name: self.fit.verdict([data.types.index(name)], extends=False) for name in data.treatments}
+        return {name: self.fit.verdict([data.types.index(name)]) for name in data.treatments}
 
     def effect_cards(self, effects: pd.DataFrame) -> list[Card]:
         found = []
@@ -122,7 +122,10 @@ class EventFamily:
         from ppl_cf.report.effect_plot import plot_event_effects
 
         everything = self.records.outcomes + self.records.terminal
-        unanswerable = {name: one.thin if one.answerable else everything for name, one in self._verdicts.items()}
+        unanswerable = {
+            name: [outcome for outcome in everything if not verdict.answers(outcome)]
+            for name, verdict in self._verdicts.items()
+        }
         return plot_event_effects(effects, unanswerable, self.fit.doubts())
 
     def effect_details(self, effects: pd.DataFrame) -> list[Block]:
@@ -130,14 +133,14 @@ class EventFamily:
             f"The rate ratio holds just after a dose, and fades with the half life (in {unit_of(self.records)}). The "
             "average ratio is over all states. The leave state ratio is for the rate of leaving that state."
         )
-        marked = effects.assign(answerable=["no" if self._doubted(row) else "yes" for row in effects.itertuples()])
+        marked = effects.assign(
+            answerable=[
+                "yes" if self._verdicts[row.treatment].answers(row.outcome) else "no" for row in effects.itertuples()
+            ]
+        )
         evidence = [cards.verdict_table(one) for one in self._verdicts.values() if one.findings]
         folds: list[Block] = [Fold("Every effect in figures", [own_table(marked, caption)])]
         return folds + [Fold("What the records hold on each treatment", evidence)] * bool(evidence)
-
-    def _doubted(self, row: Any) -> bool:
-        verdict = self._verdicts[row.treatment]
-        return not verdict.answerable or row.outcome in verdict.thin
 
     def whatif_card(self, question: Question) -> Card:
         name, whatif, among = question
@@ -153,7 +156,7 @@ class EventFamily:
         verdict, terminal = whatif.verdict, whatif.data.terminal
         sound, doubted = cards.whatif_tables(whatif, among)
         if terminal:
-            is_sound = verdict.answerable and not set(terminal) <= set(verdict.thin)
+            is_sound = all(map(verdict.answers, terminal))
             (sound if is_sound else doubted).append(picture(plot_incidence(whatif, among)))
         # The page is for handing over, so it does not say who the subject is.
         timeline = picture(plot_timeline(whatif, typical_subject(whatif, among), 5, "One subject"))
@@ -161,7 +164,12 @@ class EventFamily:
         blocks: list[Block] = [Text(f"The change: {whatif.plan.label}.")] if name else []
         if verdict.findings:
             evidence = cards.verdict_table(verdict)
-            blocks.append(Text(verdict.headline, "fail" if verdict.reasons else "warn" if verdict.thin else ""))
+            blocks.append(
+                Text(
+                    verdict.headline,
+                    "fail" if verdict.reasons else "warn" if verdict.objects or verdict.cautions else "",
+                )
+            )
             blocks.append(Fold("The evidence", [evidence]) if verdict.answerable else evidence)
         blocks += [*sound, cards.unsupported(doubted)] if doubted else sound
         return Card(cards.whatif_title(whatif.plan.label, name), blocks, "plain")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from ppl_cf.diagnostics.finding import NOT_POSSIBLE, VERDICTS
 from ppl_cf.errors import InputError
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
@@ -17,7 +18,7 @@ from ppl_cf.priors import describe_prior
 from ppl_cf.report import cards
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, render, table
 from ppl_cf.report.family import Family, Question
-from ppl_cf.report.wording import listed
+from ppl_cf.report.wording import listed, quietly
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,7 +56,7 @@ def build_page(
     _require(value, Value, "`value` is the result of `policy.evaluate`")
     _require(effects, pd.DataFrame, "`effects` is the result of `fit.effects`")
     checks = fit.check()  # first, because the draws that it makes may add to the fit's doubts
-    effects = fit.effects() if effects is None else effects
+    effects = quietly(fit.effects) if effects is None else effects
 
     asked = [family.whatif_card(question) for question in questions]
     asked += [cards.rules_card(policy, value)] if policy or value else []
@@ -157,11 +158,12 @@ def _own_part(section: Section) -> Part:
 def _checks(fit: UserFit[Any], checks: pd.DataFrame) -> list[Block]:
     from ppl_cf.report.arviz_figures import arviz_pictures
 
-    counts = checks["verdict"].value_counts().reindex(["ok", "warn", "fail"], fill_value=0)
-    text = "Of {} checks, {} passed, {} warn and {} failed. Passing them does not show that the assumptions hold."
-    worst_first = checks.sort_values(
-        "verdict", key=lambda column: column.map(["fail", "warn", "ok"].index), kind="stable"
+    counts = checks["verdict"].value_counts().reindex(["ok", "warn", "fail", NOT_POSSIBLE], fill_value=0)
+    text = (
+        "Of {} checks, {} passed, {} warn, {} failed and {} were not possible. Passing them does not show that the "
+        "assumptions hold."
     )
+    worst_first = checks.sort_values("verdict", key=lambda column: column.map(VERDICTS.index), kind="stable")
     blocks: list[Block] = [Text(text.format(len(checks), *counts)), own_table(worst_first)]
     if fit.options.method != "given":
         blocks += arviz_pictures(fit)

@@ -75,7 +75,7 @@ class TraceFamily:
         verdicts, checks = {}, self.fit.findings
         for name in self.traces.treatments:
             own = tuple(one for one in checks if one.check.rpartition(": ")[0] == name)
-            verdicts[name] = Verdict(own, tuple(one.figure for one in own if one.verdict == "fail"), ())
+            verdicts[name] = Verdict(own, tuple(one.figure for one in own if one.verdict == "fail"))
         return verdicts
 
     def _timed(self, effects: pd.DataFrame) -> pd.DataFrame:

@@ -40,10 +40,10 @@ def plot_timeline(whatif: Counterfactual, subject: Any, draws: int, title: str |
     if others:
         raise InputError("A timeline shows one subject. Pass one id.")
     own = whatif.data.take(np.array([position]))
-    shown = whatif.differences().index[:draws]
-    replayed = whatif.events_of(own.ids)
+    shown = quietly(whatif.differences).index[:draws]
+    replayed = quietly(whatif.events_of, own.ids)
     records = [own.events, *(replayed[replayed["draw"] == draw] for draw in shown)]
-    ends = [own.end[0], *(own.start[0] + whatif.times_at_risk(own.ids)[:draws])]
+    ends = [own.end[0], *(own.start[0] + quietly(whatif.times_at_risk, own.ids)[:draws])]
     occurring = set(pd.concat(records)["event"]) | {own.types[kind] for kind in whatif.plan.named}
     names = [*own.outcomes, *(name for name in own.treatments if name in occurring)] or [own.terminal[0]]
 
@@ -122,7 +122,7 @@ def plot_incidence(whatif: Counterfactual, among: Any) -> Figure:
             np.append(0, own[column])
             for column in ("time", "observed", "counterfactual", "difference", "lower", "upper")
         )
-        answered = whatif.verdict.answerable and name not in whatif.verdict.thin
+        answered = whatif.verdict.answers(name)
         style: dict[str, Any] = {"color": CHANGE, "linestyle": "-" if answered else ":"}
         (fact,), (replay,) = risk.plot(time, observed, color=FACT), risk.plot(time, replayed, **style)
         risk.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

@@ -31,7 +31,7 @@ def as_text(table: pd.DataFrame, *, index: bool = True) -> str:
     return table.drop(columns="warning", errors="ignore").to_string(index=index, float_format=number)
 
 
-def quietly(table_of: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
+def quietly[T](table_of: Callable[..., T], *arguments: object) -> T:
     """A table without its warnings, for a reader who is shown the verdict anyway."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)
@@ -41,7 +41,7 @@ def quietly(table_of: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFr
 def reservations(whatif: Any) -> list[str]:
     """What must go with a what-if's numbers wherever they are shown."""
     verdict = whatif.verdict
-    return [*whatif.fit.doubts(), *([verdict.headline] if verdict.reasons or verdict.thin else [])]
+    return [*whatif.fit.doubts(), *([verdict.headline] if verdict.objects else [])]
 
 
 def group_of(whatif: Any, among: Any) -> str:
@@ -55,7 +55,7 @@ def group_of(whatif: Any, among: Any) -> str:
 def whom(whatif: Any, among: Any = "all") -> str:
     facts = quietly(whatif.summary, among).attrs
     text = f"Means over {group_of(whatif, among)}, of whom the change touched {facts['touched']:,}."
-    if not whatif.data.terminal:
+    if not whatif.data.terminal or not all(map(whatif.verdict.answers, whatif.data.terminal)):
         return text
     return (
         f"{text} Time at risk was {number(facts['time_at_risk'])} {unit_of(whatif.data)} each, and would have been "
@@ -79,7 +79,7 @@ def changes(whatif: Any, among: Any = "all") -> dict[str, str]:
 def answers(whatif: Any, among: Any = "all") -> list[str]:
     """One sentence for each outcome that the records can speak to."""
     verdict = whatif.verdict
-    return [text for name, text in changes(whatif, among).items() if verdict.answerable and name not in verdict.thin]
+    return [text for name, text in changes(whatif, among).items() if verdict.answers(name)]
 
 
 def change(row: Any, unit: str = "") -> str:

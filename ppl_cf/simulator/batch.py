@@ -1,10 +1,10 @@
 """The simulator's entry point: many rollouts in one compiled loop, their events written end to end."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numba
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 
 from ppl_cf.hawkes.structure import Parameters
 from ppl_cf.simulator.compiling import source_digest
@@ -30,7 +30,7 @@ class Output(NamedTuple):
         return cls(np.empty(events), np.empty(events, np.int8), *counters, *scores)
 
 
-def _compile(digest: str) -> Callable[[Setting, Parameters, np.ndarray, Agent, Jobs, Output], int]:
+def _compile(digest: str) -> Dispatcher:
     @numba.njit(cache=True, nogil=True, error_model="numpy")
     def run_jobs(setting: Setting, draws: Parameters, paths: np.ndarray, agent: Agent, jobs: Jobs, out: Output) -> int:
         """Run the jobs until the buffer is full, and return how many are finished."""

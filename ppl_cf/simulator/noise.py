@@ -31,7 +31,7 @@ def uniform(key):  # type: ignore[no-untyped-def]
 
 
 @compiled
-def fold(key: np.uint64, counter: int) -> np.uint64:
+def fold(key: np.uint64, counter: int | np.uint64) -> np.uint64:
     return np.uint64(mix(key, np.uint64(counter)))
 
 

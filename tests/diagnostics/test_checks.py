@@ -87,3 +87,36 @@ def test_rounding_and_short_records_do_not_fail_the_residuals():
 def test_effects_that_are_mostly_prior(sound):
     model = cf.Hawkes(states=1, excitation=False, priors={"log_rate_ratio": dist.Normal(0.0, 0.01)})
     assert fired(event_checks.prior_bound_effects(model.fit(sound.data, robust=False))) == {"effects from data"}
+
+
+def radius(fit):
+    return float(event_checks.stability(fit).figure.split()[2])
+
+
+def frail_ward(parameters, rows, **roles):
+    events = pd.DataFrame([(one, *row) for one in range(4) for row in rows], columns=["subject", "time", "event"])
+    subjects = pd.DataFrame({"subject": range(4), "end": 50.0, "frail": [0, 1, 0, 1]})
+    data = cf.read_events(events, subjects=subjects, covariates=["frail"], outcomes=["crisis"], **roles)
+    return cf.Hawkes(states=1, half_life=0.5).given({"baseline": 0.2} | parameters, data)
+
+
+def test_stability_allows_for_covariates_and_for_several_drugs():
+    rows, breeds = [(1, "crisis"), (2, "a"), (2, "b")], {"branching": {("crisis", "crisis"): 0.5}}
+    for parameters, factor in (({"covariate_effect": -1.0}, np.e), ({"log_rate_ratio": np.log(1.8)}, 1.8**2)):
+        assert radius(frail_ward(breeds | parameters, rows, treatments=["a", "b"])) == round(0.5 * factor, 2)
+
+
+@pytest.mark.parametrize(("stops", "expected"), [(0.0, 0.0), (3.0, 1.5)])
+def test_an_infusions_restarts_breed_only_as_fast_as_it_stops(stops, expected):
+    parameters = {"branching": {("drip", "drip"): 3.0, ("drip", "drip stop"): stops}}
+    rows = [(1, "crisis"), (2, "drip"), (3, "drip stop")]
+    assert radius(frail_ward(parameters, rows, treatments=["drip"], infusions=["drip"])) == expected
+
+
+def test_predictive_checks_fail_where_every_simulated_study_runs_away():
+    fit = frail_ward({"branching": 0.5, "covariate_effect": 2.0}, [(1, "crisis")])
+    assert [one.verdict for one in residuals.predictive(fit)] == ["fail", "fail"]
+
+
+def test_residuals_of_a_few_events_are_no_pass():
+    assert residuals.rescaling(frail_ward({"baseline": 0.04}, [(5, "crisis"), (20, "crisis")])).verdict == "not possible"
