@@ -51,7 +51,7 @@ def cohort(ends, follow_up=lambda rng, drug, frail: rng.uniform(3, 11, SIZE)):
 @pytest.mark.parametrize("ends", ENDS)
 def test_staggered_censoring_gives_the_closed_forms(ends):
     whatif, exact = cohort(ends)
-    # Each bound is about three times the spread of its figure from cohort to cohort.
+    # Each bound is three to five times the spread of its figure from cohort to cohort.
     assert whatif.risks().loc["death", "difference"] == pytest.approx(exact["risk"], abs=0.012)
     assert whatif.summary().loc["death", "difference"] == pytest.approx(exact["deaths"], abs=0.007)
     assert whatif.times_at_risk().mean() == pytest.approx(exact["time at risk"], abs=0.08)

@@ -119,4 +119,6 @@ def test_predictive_checks_fail_where_every_simulated_study_runs_away():
 
 
 def test_residuals_of_a_few_events_are_no_pass():
-    assert residuals.rescaling(frail_ward({"baseline": 0.04}, [(5, "crisis"), (20, "crisis")])).verdict == "not possible"
+    assert (
+        residuals.rescaling(frail_ward({"baseline": 0.04}, [(5, "crisis"), (20, "crisis")])).verdict == "not possible"
+    )
