@@ -17,7 +17,8 @@ GROUP_SPACE = " '\u2019\xa0\u202f"
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 NUMBER_IN_ANY_STYLE = f"[-+\u2212]?(?:[.,]?[0-9][0-9.,{GROUP_SPACE}]*(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-YES, NO = ("1", "true", "yes"), ("0", "false", "no")
+YES, NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
+CENSORED = (*NO, "censor", "censored", "none")
 
 
 class Labels(NamedTuple):

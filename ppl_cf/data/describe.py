@@ -8,6 +8,7 @@ from pathlib import Path
 from ppl_cf.data.cells import NUMBER_IN_ANY_STYLE, as_text
 from ppl_cf.data.files import fold
 from ppl_cf.data.start_stop import is_start_stop
+from ppl_cf.data.survival import is_survival_table
 from ppl_cf.data.tables import Reader, Table
 
 MOST_NAMES_SHOWN = 40
@@ -72,7 +73,7 @@ def starter_study(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> s
         f"events = {_quote(Path(path).as_posix())}",
         *([] if encoding == "utf-8" else [f"encoding = {_quote(encoding)}"]),
         f"# {len(table):,} rows, with the columns {', '.join(map(_quote, table.others([])))}.",
-        *(_start_stop_lines(table) if is_start_stop(table) else _long_table_lines(table)),
+        *(_start_stop_lines(table) if is_start_stop(table) or is_survival_table(table) else _long_table_lines(table)),
     ]
     return "\n".join(lines) + QUESTIONS
 
@@ -105,7 +106,7 @@ def _long_table_lines(table: Table) -> list[str]:
 
 def _start_stop_lines(table: Table) -> list[str]:
     lines = [
-        "# These are start-stop rows. For a status of 0 and 1, name one outcome, in your own words.",
+        "# These are read as start-stop rows. For a status of 0 and 1, name one outcome, in your own words.",
         '# For other codes, say what each means: rename = { 1 = "relapse", 2 = "death" }',
         "# An event that has a column of 0 and 1 to itself, such as death, takes that column's name.",
         "# A treatment is a column of 0 and 1, or the treated arm's name in a column of arms.",

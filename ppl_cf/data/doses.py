@@ -12,7 +12,9 @@ from ppl_cf.data.spells import Rows
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError
 
-NO_AMOUNT = rf"{'|'.join(NO)}|(?:0+[.,]?|[.,]0)0*\s*(?:[^\W\d].*)?"  # 0, 0.0, 0 mg, false
+# What drug charts write of a dose that was ordered and not given
+NOT_GIVEN = r"(?:not[ _-](?:given|administered|done)|held|withheld|refused|omitted|missed|cancell?ed)\b.*"
+NO_AMOUNT = rf"{'|'.join(NO)}|f|none|{NOT_GIVEN}|(?:0+[.,]?|[.,]0)0*\s*(?:[^\W\d].*)?"  # 0, 0.0, 0 mg, false
 
 
 class Arm(NamedTuple):
@@ -75,31 +77,32 @@ def dose_at_start(table: Table, arm: Arm, subject: np.ndarray, start: np.ndarray
     return Rows(treated, start[treated], np.full(len(treated), kind))
 
 
-def _is_nothing(amounts: pd.Series) -> np.ndarray:
-    """Which amounts say that nothing was given. A blank does not say so."""
-    if pd.api.types.is_numeric_dtype(amounts):
-        return amounts.to_numpy(float, na_value=np.nan) == 0
-    words = read_words(amounts)
-    return np.asarray(words.values.str.lower().str.fullmatch(NO_AMOUNT))[words.codes]
+def _is_nothing(cells: pd.Series, is_status: bool) -> np.ndarray:
+    """Which cells say that nothing was given. A blank does not say so, and a status does only in words."""
+    if pd.api.types.is_numeric_dtype(cells) and not is_status:
+        return cells.to_numpy(float, na_value=np.nan) == 0
+    words = read_words(cells)
+    return np.asarray(words.values.str.lower().str.fullmatch(NOT_GIVEN if is_status else NO_AMOUNT))[words.codes]
 
 
 def heed_amounts(table: Table, kind: np.ndarray, declared: Declared) -> tuple[Table, np.ndarray]:
     """A dose of nothing was not given, and an infusion at a rate of nothing has stopped."""
-    if table.reader.spellings("amount"):
-        for label in dict.fromkeys((table.named("given"), table.find("amount"))):
-            if label is not None and label not in map(table.find, ("subject", "time", "event")):
-                table, kind = _heed(table, kind, declared, label)
+    given = table.named("given") if table.reader.spellings("amount") else None
+    for label in dict.fromkeys((table.find("status"), given, table.find("amount"))):
+        if label is not None and label not in map(table.find, ("subject", "time", "event")):
+            table, kind = _heed(table, kind, declared, label)
     return table, kind
 
 
 def _heed(table: Table, kind: np.ndarray, declared: Declared, label: Hashable) -> tuple[Table, np.ndarray]:
     dosed = np.isin(kind, declared.kinds_of(declared.treatments))
     nothing = np.zeros(len(kind), bool)
-    nothing[dosed] = _is_nothing(table.frame[label][dosed])
+    part = "status" if label == table.find("status") else "amount"
+    nothing[dosed] = _is_nothing(table.frame[label][dosed], part == "status")
     for never_given in np.setdiff1d(kind[nothing], kind[dosed & ~nothing]):
         raise InputError(
             f"{table.source}: {label!r} says that nothing was given in every row of {declared.types[never_given]!r}. "
-            "If that is so, remove the rows. If the column holds no amounts, set columns={'amount': ''}."
+            f"If that is so, remove the rows. If the column is not about doses, set columns={{{part!r}: ''}}."
         )
     if not table.has("stop") and label == table.find("amount"):
         kind = kind.copy()

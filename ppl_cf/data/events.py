@@ -17,6 +17,7 @@ from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows, alternate_infusions, inside_gaps, merge_gaps, run_starts
 from ppl_cf.data.start_stop import from_start_stop, is_start_stop
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
+from ppl_cf.data.survival import as_start_stop, is_survival_table, require_no_censoring_rows
 from ppl_cf.data.tables import Reader, Source, Table, listing
 from ppl_cf.errors import InputError
 
@@ -49,7 +50,7 @@ def read_events(
 
     Args:
         table_or_path: A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event.
-            Start-stop rows, MEDS, a row for each sequence, and tick's lists of arrays are recognised too.
+            Survival tables, start-stop rows, MEDS, a row for each sequence, and tick's arrays are recognised too.
         treatments, outcomes, terminal: The events in each role. A terminal event ends its subject's record.
         horizon: The length of follow-up from each start, at which records are censored. Terminal events need one.
         subjects: A table with the columns subject, end, optionally start, covariates, and a trial's arm.
@@ -85,7 +86,10 @@ def read_events(
     if table.has("time") and holds_lists(table.column("time")):
         table, implied, _ = layouts.from_sequences(table)
         subject_table = implied if subject_table is None else subject_table
-    if is_start_stop(table, declared):
+    survival = subject_table is None and end is None and is_survival_table(table, declared)
+    if survival:
+        table, start = as_start_stop(table, start), None
+    if survival or is_start_stop(table, declared):
         if subjects is not None:
             raise InputError(f"{table.source} has start-stop rows, which give each subject's window. Remove subjects=.")
         table, subject_table, holes = from_start_stop(table, declared, covariates, group)
@@ -99,6 +103,7 @@ def read_events(
         raise InputError("covariates= names columns of the subjects table. Give one with subjects=.")
     clock, starts, ends = roster.windows(start, end, unit)  # type: ignore[arg-type]
     rows, stop = _read_rows(table, declared, roster, clock)
+    some_undeclared = len(rows.time) < len(table)
     if start is None and not roster.table.has("start"):
         require_clock_from_zero(rows.time, ends, table.source)
     arms, arm_columns = _read_arms(table, rows, starts, declared, roster)
@@ -111,6 +116,8 @@ def read_events(
     reader.note((ends > limit + slack(ends - starts, ends)).sum(), "{} records run past the horizon and are cut there.")
     stated_ends = np.minimum(ends, limit)  # before terminal events cut them
     rows, ends = _follow(rows, stop, starts, stated_ends, limit, declared, roster, table.source)
+    if some_undeclared:
+        require_no_censoring_rows(table, rows, starts, ends, declared, roster, clock)
 
     data = EventData(
         outcomes=declared.outcomes,

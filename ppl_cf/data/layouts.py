@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from ppl_cf.data.cells import NO, YES, as_text, holds_lists, read_words
+from ppl_cf.data.cells import CENSORED, NO, YES, as_text, holds_lists, read_words
 from ppl_cf.data.files import TOO_MANY_ROWS
 from ppl_cf.data.names import Declared
 from ppl_cf.data.tables import Reader, Table, listing
@@ -39,7 +39,6 @@ def complete_long_table(table: Table, declared: Declared, subjects: Table | None
             f"{table.source} seems to hold start-stop rows. If so, set columns={{'start': {entry!r}, "
             f"'stop': {table.find('time')!r}}}; if each row is just an event, remove that column."
         )
-    require_no_status(table)
     fillers: dict[str, Any] = {}
     if not table.has("subject") and (subjects is None or len(subjects) == 1):
         fillers["subject"] = 0 if subjects is None else subjects.column("subject").iloc[0]
@@ -51,6 +50,8 @@ def complete_long_table(table: Table, declared: Declared, subjects: Table | None
         if spare and table.reader.spellings(ours):
             mend = f"Name it, as in columns={{{ours!r}: {spare[0]!r}}}; if all rows share one, map it to ''."
             raise table.lacks(ours, mend)
+    if table.has("event") or "event" in fillers:
+        require_no_status(table)
     if not fillers:
         return table
     frame = table.frame.drop(columns=[table.named(ours) for ours in fillers if table.named(ours) is not None])
@@ -58,10 +59,13 @@ def complete_long_table(table: Table, declared: Declared, subjects: Table | None
 
 
 def require_no_status(table: Table) -> None:
-    """A 0/1 status beside named events may say whether each happened, or something else, such as who died."""
-    if table.has("event") and table.find("status") not in (None, table.find("event")):
+    """A 0/1 status beside events may say whether each happened, or something else, such as who died."""
+    if table.find("status") not in (None, table.find("event")):
         words = read_words(table.column("status"))
-        if words.among((*YES, *NO, "")).all():
+        if not table.has("event"):
+            mend = "If that means censored, remove end= and subjects=, or set columns={'event': 'status'} and rename=."
+            table.refuse(words.among(CENSORED), table.column("status"), f"{mend} If not, set columns={{'status': ''}}.")
+        elif words.among((*YES, *NO, "")).all():
             mend = "If that means the event did not happen, remove such rows; if not, set columns={'status': ''}."
             table.refuse(words.among(NO), table.column("status"), mend)
 

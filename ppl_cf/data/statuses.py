@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.cells import NO, YES, Labels, as_flags, read_words
+from ppl_cf.data.cells import CENSORED, NO, YES, Labels, as_flags, read_words
 from ppl_cf.data.names import Declared, count_labels, tally
 from ppl_cf.data.tables import Table
 from ppl_cf.errors import InputError
-
-CENSORED = (*NO, "censor", "censored", "none")
 
 
 class Statuses(NamedTuple):
@@ -32,7 +30,7 @@ def read_statuses(table: Table, declared: Declared, first: np.ndarray) -> Status
     shared = [
         label for label in dict.fromkeys(map(table.find, ("event", "status"))) if label not in (None, *own.values())
     ]
-    column, words, happened = _read_shared(table, shared)
+    column, words, happened = _read_shared(table, shared, declared)
     kind = np.where(happened, declared.match(words), -1)
     rows = {declared.types[one]: kind == one for one in np.unique(kind[kind >= 0])}
     left = happened & (kind < 0)
@@ -60,7 +58,7 @@ def read_statuses(table: Table, declared: Declared, first: np.ndarray) -> Status
     return Statuses(rows, [*shared, *own.values()])
 
 
-def _read_shared(table: Table, labels: list[Hashable]) -> tuple[pd.Series, Labels, np.ndarray]:
+def _read_shared(table: Table, labels: list[Hashable], declared: Declared) -> tuple[pd.Series, Labels, np.ndarray]:
     """The column that all events share, its values, and which rows end in an event."""
     if not labels:
         nothing = pd.Series("", table.frame.index)
@@ -80,7 +78,9 @@ def _read_shared(table: Table, labels: list[Hashable]) -> tuple[pd.Series, Label
     words = read_words(column)
     if flagged or words.values.str.fullmatch(r"\d*").all():
         table.refuse(words.among([""]), column, "Fill it in: 0 for a row that ends in no event.")
-    return column, words, ~words.among((*CENSORED, ""))
+    # Some tables flag censoring, and so write 0 for the event. rename= says so.
+    is_ending = np.isin(declared.match(words), declared.kinds_of(declared.endings))
+    return column, words, is_ending | ~words.among((*CENSORED, ""))
 
 
 def _read_names_beside_flags(table: Table, names: pd.Series, flags: pd.Series) -> tuple[pd.Series, Labels, np.ndarray]:

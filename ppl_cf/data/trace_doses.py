@@ -20,7 +20,7 @@ from ppl_cf.errors import InputError
 
 MEASUREMENT_PARTS = ("subject", "time", "value", "event")
 DOSE_PARTS = ("subject", "time", "event", "stop")
-NOT_GIVEN = ("false", "no", "none")
+NO_DRUG = ("false", "no", "none")
 STARTS, STOPS = {"start", "started", "on"}, {"stop", "stopped", "off", "end", "ended"}
 NO_SPELLS = "In traces every dose is an instant. Give a row for each hour or day that it ran"
 
@@ -63,7 +63,7 @@ def doses_in_table(table: Table) -> DoseSources:
     codes, values = read_labels(table, column)
     words = Labels(codes, values.astype("str"))
     is_flag = words.among((*YES, *NO)).all()
-    not_given = words.among(NO if is_flag else NOT_GIVEN)
+    not_given = words.among(NO if is_flag else NO_DRUG)
     table.reader.warn(not_given.sum(), f"Left out {{}} rows whose {column.name!r} says that nothing was given.")
     counts = count_labels(words, ~not_given)
     commonest = {fold(name): name for name in reversed(counts)}  # of the spellings of one name

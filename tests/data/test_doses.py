@@ -74,12 +74,27 @@ def test_a_column_that_stands_for_an_event_is_not_passed_over():
 @both_readers
 @pytest.mark.parametrize(
     "amount",
-    [{"amount": [5, 0, None]}, {"dose": ["0.5 mg", "0,0 mg", "some"]}, {"value": 5, "given": [True, False, True]}],
+    [
+        {"amount": [5, 0, None]},
+        {"dose": ["0.5 mg", "0,0 mg", "some"]},
+        {"dose": ["5 mg", "Held (low pulse)", "5 mg"]},
+        {"value": 5, "given": [True, False, True]},
+        {"given": ["Y", "N", "Y"]},
+        {"given": ["t", "f", "t"]},
+    ],
 )
 def test_a_dose_of_nothing_was_not_given(read, amount):
     with pytest.warns(DataWarning, match="Left out 1 doses whose"):
         assert read(DOSES.assign(**amount)) == [(1, 1, "drug"), (2, 3, "drug")]
     assert read(DOSES.assign(**amount), columns={"amount": ""}) == rows_of(DOSES)
+
+
+@both_readers
+def test_a_status_cancels_a_dose_only_in_so_many_words(read):
+    charted = DOSES.assign(status=["F", "Not Given", "completed"])
+    with pytest.warns(DataWarning, match="Left out 1 doses whose 'status'"):
+        assert read(charted) == [(1, 1, "drug"), (2, 3, "drug")]
+    assert read(charted, columns={"status": ""}) == rows_of(DOSES)
 
 
 @both_readers
