@@ -79,7 +79,7 @@ class Declared:
         return [self.types.index(name) for name in names]
 
     def match(self, labels: Labels) -> np.ndarray:
-        """The kind of each row, or -1. Case and spacing matter only between declared names that differ in them.
+        """The kind of each row, or -1. Case, spacing and a full stop matter only between declared names that differ so.
 
         A code such as LAB//50912//mg/dL takes the kind of its narrowest family that has one.
         """
@@ -89,7 +89,7 @@ class Declared:
         renamed = {theirs: exact[ours] for theirs, ours in self.rename.items()}
 
         def kind_of(code: str) -> int:
-            for name in families(code):
+            for name in (*families(code), code.removesuffix(".")):
                 plain = fold(name)
                 if (kind := renamed.get(plain, exact.get(name, loose.get(plain)))) is not None:
                     return kind

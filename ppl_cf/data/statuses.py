@@ -110,9 +110,11 @@ def _read_own_columns(
     """The events that have a 0/1 column to themselves, where it says when they came."""
     rows = {}
     for name, label in own.items():
-        flags = as_flags(table, table.frame[label])
-        if flags is None:
-            raise InputError(f"{table.source}: {label!r} is named after an event, so it must hold only 0 and 1.")
+        column = table.frame[label]
+        others = ~read_words(column).among((*YES, *NO, ""))
+        table.refuse(others, column, "The column is named after an event, so it must hold only 0 and 1.")
+        flags = as_flags(table, column)
+        assert flags is not None
         # A flag that is copied into all of a subject's rows says who, and not when.
         copied = (flags & ~first).any() and (flags == np.roll(flags, 1))[~first].all()
         if not copied or label in (table.find("event"), table.find("status")):

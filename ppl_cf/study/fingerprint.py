@@ -42,9 +42,11 @@ def fingerprint(value: Any) -> Fingerprint:
 
 
 def _is_installed(module: str | None) -> bool:
+    if module == "__main__":  # the user's, even where an installed launcher such as a profiler has lent it a file
+        return False
     file = getattr(sys.modules.get(module or ""), "__file__", None)
     if file is None:
-        return module != "__main__" and module in sys.modules
+        return module in sys.modules
     return is_under(file, INSTALLED)
 
 

@@ -33,7 +33,14 @@ both_readers = pytest.mark.parametrize("read", [doses_among_events, doses_among_
 
 @both_readers
 @pytest.mark.parametrize(
-    "arm", [{"drug": [1, 0, 1]}, {"Drug": ["yes", "no", "yes"]}, {"arm": ["drug", "placebo", "Drug "]}]
+    "arm",
+    [
+        {"drug": [1, 0, 1]},
+        {"Drug": ["yes", "no", "yes"]},
+        {"drug": ["Y", "N", "Y"]},
+        {"arm": ["drug", "placebo", "Drug "]},
+        {"arm": ["drug.", "placebo", "drug"]},
+    ],
 )
 def test_an_arm_among_the_subjects_is_a_dose_at_the_start(read, arm):
     assert read(subjects=SUBJECTS.assign(**arm)) == [(1, 0, "drug"), (3, 1, "drug")]

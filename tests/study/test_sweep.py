@@ -93,7 +93,8 @@ def test_a_killed_sweep_resumes_to_the_same_table(tmp_path):
         "import functools\n@functools.cache\ndef scale(): return {}\ndef f(x): return x * scale()",
     ],
 )
-def test_rows_are_reused_until_anything_that_the_function_uses_changes(tmp_path, source):
+def test_rows_are_reused_until_anything_that_the_function_uses_changes(tmp_path, monkeypatch, source):
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", pytest.__file__, raising=False)  # as under `python -m`
     tables = [cf.sweep(defined(source.format(scale)), {"x": [1, 2]}, 1, tmp_path) for scale in (3, 3, 4)]
     assert [table.attrs["reused"] for table in tables] == [0, 2, 0]
     assert tables[2]["value"].tolist() == [4, 8]
