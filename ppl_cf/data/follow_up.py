@@ -82,6 +82,8 @@ def drop_late(rows: Rows, end: np.ndarray, at_horizon: np.ndarray, declared: Dec
     late = rows.time > end[rows.subject]
     subject, _, kind = rows.where(late)
     for why, these in (("past the horizon", at_horizon[subject]), ("after their subject's end", ~at_horizon[subject])):
-        counts = dict(zip(declared.types, np.bincount(kind[these], minlength=len(declared.types)), strict=True))
+        counts = dict(
+            zip(declared.types, np.bincount(kind[these], minlength=len(declared.types)).tolist(), strict=True)
+        )
         reader.warn(these.sum(), f"Left out {{}} events {why}: {tally(counts)}.")
     return rows.where(~late) if late.any() else rows

@@ -27,6 +27,9 @@ def is_survival_table(table: Table, declared: Declared | None = None) -> bool:
         own = declared.columns_among(table.others(PARTS))
         labels += [own[name] for name in declared.endings if name in own]
     censors = any(read_words(table.frame[label]).among(CENSORED).any() for label in labels)
+    if table.has("status"):  # other codes may mean censored too, as 1 does in a status of 1 and 2
+        codes = read_words(table.column("status")).values
+        censors |= len(codes) > 1 and codes.str.fullmatch(r"\d+").all()
     return censors and len(read_labels(table, subject_column(table)).values) == len(table)
 
 

@@ -35,9 +35,11 @@ def test_each_subject_is_followed_until_its_own_time(table, settings):
     assert_same_records(read_events(table, **ROLES, **settings), expected)
 
 
-def test_a_status_that_flags_censoring_is_read_by_rename():
+@pytest.mark.parametrize("died", [0, 2])
+def test_a_status_in_which_1_means_censored_is_read_by_rename(died):
     with pytest.warns(DataWarning, match="Left out 1 undeclared"):
-        data = read_events(TRIAL.assign(status=[0, 1, 0]), rename={0: "death"}, **ROLES)
+        data = read_events(TRIAL.assign(status=[died, 1, died]), rename={died: "death"}, **ROLES)
+    assert data.end.tolist() == [4, 6, 9]
     assert rows_of(data.events.query("event == 'death'")) == [(1, 4, "death"), (3, 9, "death")]
 
 
