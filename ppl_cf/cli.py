@@ -8,14 +8,15 @@ import sys
 import textwrap
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ppl_cf.errors import DataWarning, FitWarning, InputError, RunawayError
 from ppl_cf.extract.settings import DATABASES, Settings
+from ppl_cf.study.job import Outcome
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -34,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"ppl-cf {version('ppl-cf')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
-    def command(name: str, action: Any, purpose: str) -> argparse.ArgumentParser:
+    def command(name: str, action: Callable[[argparse.Namespace], int], purpose: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         sub.set_defaults(action=action)
         return sub
@@ -147,10 +148,13 @@ def _run(options: argparse.Namespace) -> int:
     return _finish(run_study(options.study, options.out, say), options.out)
 
 
-def _finish(outcome: Any, out: Path) -> int:
+def _finish(outcome: Outcome, out: Path) -> int:
+    from ppl_cf.study.folder import WORK
+
     _show(outcome.text)
     report = out / "report.html"
     print(f"\nThe results are in {out}." + (f" Start with {report}" if report.name in outcome.files else ""))
+    print(f"Before you share that folder: any fit.nc, and {WORK}, hold the records.")
     return 0 if outcome.complete else FAILED
 
 

@@ -46,7 +46,7 @@ class Answers:
 def answer_questions(study: Study, steps: Steps, *, plots: bool = False) -> Answers:
     """The fit and its checks, the optimised rules, the what-ifs and the rules' value."""
     fit = steps.fit(study.model.fit, study.data, study.fit)
-    answers, tuning = Answers(study, fit), (study.rules, study.reward, study.optimize)
+    answers, tuning = Answers(study, fit), (study.rules, study.reward, replace(study.optimize, progress=None))
     if study.reward is not None:
         optimize = partial(fit.optimize, study.rules, study.reward, **vars(study.optimize))
         answers.policy = steps.run("Optimising the rules", tuning, optimize, POLICY_FILE)

@@ -43,10 +43,12 @@ def run_demo(out: Path, subjects: int = 200, seed: int = 0, say: Say = silent) -
         truth = steps.run("Replaying under the ward's own parameters", asked, partial(_beside_truth, answers))
         if truth is None:
             return results_of(answers, steps)
-        advice = _advice_beside_truth(answers)
-        text, writers = results_of(answers, steps, [Section("The truth", [STORY, *advice], {CAPTION: truth})])
-        lines = [STORY, CAPTION, *as_text(truth.round(2), index=False).splitlines(), *advice]
-        return Results("\n  ".join([f"{text}\n\nThe truth", *lines]), {"truth.csv": csv_of(truth.copy), **writers})
+        advice = []
+        with steps.attempt("Setting the advice beside the truth"):
+            advice = _advice_beside_truth(answers)
+        summary, writers = results_of(answers, steps, [Section("The truth", [STORY, *advice], {CAPTION: truth})])
+        lines = ["The truth", STORY, CAPTION, *as_text(truth.round(2), index=False).splitlines(), *advice]
+        return Results(lambda: f"{summary()}\n\n" + "\n  ".join(lines), {"truth.csv": csv_of(truth.copy), **writers})
 
     return carry_out(Job(STORY, run), out, say)
 

@@ -58,7 +58,7 @@ def sweep_job(document: Document, path: Path) -> Job:
         if "scheduler" in own and steps.folder is not None:
             kept, store = None, steps.folder / STORE
         # With paths in full, the store sees which files the study reads.
-        function = partial(_rows_for, base | {"data": located(base["data"], home)}, home, kept)
+        function = partial(_rows_for, base | {"data": located(base["data"], home)}, home, kept, records)
         with _workers(own) as workers:
             found = sweep(function, [_located(setting, home) for setting in settings], workers, store)
         table = found.reindex(columns=[COLUMNS[0], *names, *COLUMNS[1:], "error", "warning", "failure", "reused"])
@@ -71,7 +71,7 @@ def sweep_job(document: Document, path: Path) -> Job:
         files = {"sweep.csv": csv_of(table.copy)}
         if table["estimate"].notna().any():
             files["sweep.png"] = png_of(partial(plot_sweep, table, names))
-        return Results(_summary(study.title, table, names), files)
+        return Results(partial(_summary, study.title, table, names), files)
 
     return Job(f"{study.data!r}\n{study.model!r}\nA sweep of {len(settings)} settings.", run, ("sweep",))
 
@@ -126,11 +126,14 @@ def _workers(own: Document) -> AbstractContextManager[Any]:
         raise InputError(f"Cannot reach the Dask scheduler {own['scheduler']!r}: {error}") from None
 
 
-def _rows_for(base: Document, home: Path, kept: Path | None, /, **setting: Any) -> pd.DataFrame:
-    """One setting's answers, and a row for each step that failed."""
+def _rows_for(base: Document, home: Path, kept: Path | None, records: set[str], /, **setting: Any) -> pd.DataFrame:
+    """One setting's answers, and a row for each step that failed. `records` are the keys of those that were checked."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # said once already
         study = _study(_varied(base, setting), home / "study.toml")
+    # A key takes in the libraries' versions, so it can be compared only on this machine.
+    if kept is not None and records_key(study.data) not in records:
+        raise InputError("A table was changed after the sweep began. Run it again.")
     steps = Steps(kept)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)  # the verdicts carry these

@@ -27,9 +27,9 @@ class Outcome(NamedTuple):
 
 
 class Results(NamedTuple):
-    """What a job found. Each file has its own writer, so that one which fails costs no other."""
+    """What a job found. The summary and each file are made apart, so that one which fails costs no other."""
 
-    text: str
+    summary: Callable[[], str]
     files: Mapping[str, Writer]  # by name, in the order of writing
 
 

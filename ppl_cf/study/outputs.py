@@ -26,7 +26,7 @@ def results_of(answers: Answers, steps: Steps, sections: Sequence[Section] = ())
         files["policy.nc"] = answers.policy.save
     # Last, so that it can name any file that could not be written.
     files["report.html"] = partial(_report, answers, steps, sections)
-    return Results(_summary(answers), files)
+    return Results(partial(_summary, answers), files)
 
 
 def table_names(study: Study) -> tuple[str, ...]:

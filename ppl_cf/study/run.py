@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ppl_cf.errors import InputError
 from ppl_cf.storage.atomic import write_atomically
+from ppl_cf.storage.fileset import FAILURES
 from ppl_cf.study.answers import answer_in_full
 from ppl_cf.study.document import Document, files_named, read_document, within
-from ppl_cf.study.folder import FAILURES, LAST_WHOLE, WORK, holds_results, replacing_results, require_usable, sole_use
+from ppl_cf.study.folder import SUMMARY, replacing_results, results_in
 from ppl_cf.study.grid import sweep_job
 from ppl_cf.study.job import Job, Outcome, Results, Say, silent
 from ppl_cf.study.outputs import results_of, table_names
@@ -24,7 +25,7 @@ def run_study(study: str | os.PathLike[str], out: str | os.PathLike[str], say: S
     try:
         return carry_out(prepare(Path(study).expanduser()), folder, say)
     except InputError as error:
-        if holds_results(folder):
+        if results_in(folder).exists():
             raise InputError(f"{error} (What is in {folder} is from an earlier run.)") from None
         raise
 
@@ -38,20 +39,21 @@ def prepare(path: Path) -> Job:
 
 def check_folder(job: Job, folder: Path) -> None:
     with within("--out"):
-        require_usable(folder, [f"{name}.csv" for name in job.tables], job.inputs)
+        results_in(folder, job.inputs).require_usable([SUMMARY, FAILURES, *(f"{name}.csv" for name in job.tables)])
 
 
 def carry_out(job: Job, folder: Path, say: Say) -> Outcome:
     check_folder(job, folder)
-    with sole_use(folder, job.inputs, say):
-        steps = Steps(folder.absolute() / WORK, say)
+    place = results_in(folder, job.inputs)
+    with place.sole_use(say):
+        steps = Steps(place.work_folder, say)
         results = job.run(steps)
         say("Writing the results")
         with replacing_results(folder, job.inputs) as draft:
             outcome = _write(results, draft, steps)
         steps.forget_other_records()
-    if holds_results(folder / LAST_WHOLE):
-        return outcome._replace(text=f"{outcome.text}\n\nThe last whole results are in {folder / LAST_WHOLE}.")
+        if spared := place.last_whole():
+            return outcome._replace(text=f"{outcome.text}\n\nThe last whole results are in {spared}.")
     return outcome
 
 
@@ -68,14 +70,18 @@ def _job(document: Document, path: Path) -> Job:
 
 
 def _write(results: Results, draft: Path, steps: Steps) -> Outcome:
-    written = []
+    summary, written = "", []
+    with steps.attempt("Summing up"):
+        summary = results.summary()
     for name, write in results.files.items():
         with steps.attempt(f"Writing {name}"):
             write(draft / name)
             written.append(name)
+        if name not in written:
+            (draft / name).unlink(missing_ok=True)  # half a file is no result
     failures = "\n".join(steps.failures)
-    text = f"{failures}\n\n{results.text}".lstrip()
-    for name, content in {"summary.txt": text, FAILURES: failures}.items():
+    text = f"{failures}\n\n{summary}".strip()
+    for name, content in {SUMMARY: text, FAILURES: failures}.items():
         if content:
             write_atomically(draft / name, f"{content}\n".encode())
             written.append(name)

@@ -137,8 +137,6 @@ def _data(table: Document, home: Path) -> EventData:
 def fit_options(table: Document, priors: object) -> FitOptions:
     require_known(table.get("method", "map"), ("map", "nuts"), "method")
     options: FitOptions = build(FitOptions, table)
-    if not 0 < options.target_accept < 1:
-        raise InputError(f"`target_accept` lies between 0 and 1, not {options.target_accept!r}.")
     if priors == "flat" and options.method == "nuts":
         raise InputError("NUTS needs proper priors, and [model] has flat ones.")
     return options

@@ -9,7 +9,7 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,7 +69,7 @@ class Steps:
 
         key = records_key(data)
         self.records.add(key)
-        self._shelf, self._basis = SHELF + key, fingerprint((fit_to, options)).digest
+        self._shelf, self._basis = SHELF + key, fingerprint((fit_to, replace(options, progress=None))).digest
         fit = self._kept(f"Fitting {data.n_subjects:,} subjects", (), fit_and_draw, FIT)
         # By its numbers too, since a lost fit that is made again on another machine may have other draws.
         self._basis += fingerprint(fit.summary().to_csv()).digest

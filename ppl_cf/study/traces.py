@@ -1,6 +1,6 @@
 """Carry out a study of traces: its tables, fit and report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -37,39 +37,47 @@ def trace_job(document: Document, path: Path) -> Job:
 def _run(study: TraceStudy, steps: Steps) -> Results:
     fit = steps.fit(study.model.fit, study.data, study.fit)
     tables: dict[str, Callable[[], pd.DataFrame]] = {"parameters": fit.summary, "checks": fit.check}
-    blocks = [f"{study.title}: {fit.family.size()}, {fit.problem.components} class(es)", "\n".join(cautions_of(fit))]
     effects = steps.run("Estimating the effects", (), fit.effects)
     if effects is not None:
         tables["effects"] = effects.copy
-        if len(effects):
-            blocks.append(f"The response to one dose, with 90% intervals\n{as_text(effects, index=False)}")
     if fit.problem.components > 1:
         classes = steps.run("Finding the subjects' classes", (), partial(fit.classes, seed=study.fit.seed))
         if classes is not None:
             tables["classes"] = classes.reset_index
 
     whatifs = [one for asked in study.whatifs if (one := _answer(fit, asked, steps))]
-    blocks += [one.text for one in whatifs]
     for name in WHATIF_TABLES if whatifs else ():
         tables[name] = partial(_stacked, {one.name: one.tables[name] for one in whatifs}, "whatif")
 
-    sections = []
     forecasts = {one.name: table for one in study.forecasts if (table := _forecast(fit, one, steps)) is not None}
+    if forecasts:
+        tables["forecasts"] = partial(_stacked, forecasts, "forecast")
+
+    def summary() -> str:
+        size = f"{fit.family.size()}, {fit.problem.components} class(es)"
+        blocks = [f"{study.title}: {size}", "\n".join(cautions_of(fit))]
+        if effects is not None and len(effects):
+            blocks.append(f"The response to one dose, with 90% intervals\n{as_text(effects, index=False)}")
+        blocks += [one.text for one in whatifs]
+        for title, notes, means in _digests(fit, forecasts):
+            blocks.append("\n".join([title, as_text(means), *notes]))
+        return "\n\n".join(filter(None, [*blocks, warnings_of(fit)]))
+
+    def report(path: Path) -> None:
+        sections = [Section(title, notes, [means]) for title, notes, means in _digests(fit, forecasts)]
+        write_report(fit, whatifs, sections, steps.failures, path, title=study.title, effects=effects)
+
+    files = {f"{name}.csv": csv_of(table) for name, table in tables.items()}
+    return Results(summary, files | {"fit.nc": fit.save, "report.html": report})
+
+
+def _digests(fit: GPFit, forecasts: dict[str, pd.DataFrame]) -> Iterator[tuple[str, list[str], pd.DataFrame]]:
+    """Each forecast's title, its notes, and its means over subjects."""
     for name, table in forecasts.items():
         means = table.groupby("time")[list(table.columns.intersection(["mean", "risk", "risk_so_far", "doses"]))].mean()
         notes = [FORECASTS.format(table["ignores"].iloc[0])]
         notes += [text for text in dict.fromkeys(table.get("warning", ())) if text != " ".join(fit.doubts())]
-        sections.append(Section(f"Forecast: {name}", notes, [means]))
-        blocks.append("\n".join([f"Forecast: {name}", as_text(means), *notes]))
-    if forecasts:
-        tables["forecasts"] = partial(_stacked, forecasts, "forecast")
-
-    files = {f"{name}.csv": csv_of(table) for name, table in tables.items()}
-    files["fit.nc"] = fit.save
-    files["report.html"] = partial(
-        write_report, fit, whatifs, sections, steps.failures, title=study.title, effects=effects
-    )
-    return Results("\n\n".join(filter(None, [*blocks, warnings_of(fit)])), files)
+        yield f"Forecast: {name}", notes, means
 
 
 def _stacked(tables: dict[str, pd.DataFrame], label: str) -> pd.DataFrame:

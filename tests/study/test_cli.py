@@ -124,7 +124,8 @@ def test_a_run_gives_pythons_numbers_and_none_where_the_records_cannot_answer(co
     assert {name for name in first if name.endswith(".csv")} <= {f"{name}.csv" for name in prepare(path).tables}
     status, shown_again, progress = command("run", path, "--out", out)
     assert (status, shown_again) == (0, shown)
-    assert [line for line in progress.splitlines() if "(kept" not in line and "Writing" not in line] == []
+    steps = re.findall(r"^\[ *\d+ s\] (.*)", progress, re.MULTILINE)
+    assert [step for step in steps if "(kept" not in step] == ["Writing the results"]
     assert written(out) == first
 
     assert "is from an earlier run" in command("run", study("[modle]"), "--out", out)[2]

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.study.folder import LAST_WHOLE, MANIFEST, WORK, replacing_results, sole_use, write_examples
+from ppl_cf.storage.fileset import LAST_WHOLE
+from ppl_cf.study.folder import MANIFEST, WORK, replacing_results, results_in, write_examples
 from ppl_cf.study.job import Job, Results, silent
 from ppl_cf.study.run import carry_out
 
@@ -23,7 +24,7 @@ def job(inputs=(), **files):
     def writer(text):
         return text if callable(text) else lambda path: path.write_text(text)
 
-    results = Results("Done.", {f"{name}.csv": writer(text) for name, text in files.items()})
+    results = Results(lambda: "Done.", {f"{name}.csv": writer(text) for name, text in files.items()})
     return Job("", lambda steps: results, tuple(files), tuple(inputs))
 
 
@@ -32,7 +33,7 @@ def run(folder, inputs=(), **files):
 
 
 def raising(error):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     return fail
@@ -123,9 +124,9 @@ def test_a_stop_at_any_move_leaves_one_set_listed_or_none_and_loses_neither(tmp_
         if stop is KeyboardInterrupt or (out / MANIFEST).exists():
             assert contents(out) in (old, new)
             assert set(contents(out)) <= set(json.loads((out / MANIFEST).read_text()))
-        with sole_use(out, (), silent):
+        with results_in(out).sole_use():
             assert contents(out) in (old, new)
-            assert whole or old in (contents(out), contents(out / LAST_WHOLE))
+            assert whole or old in (contents(out), contents(out / WORK / LAST_WHOLE))
     assert last > 10
 
 
@@ -159,13 +160,13 @@ def test_a_file_that_fails_costs_no_other_and_the_last_whole_set_stays_until_the
         outcome = run(tmp_path, policy=raising(OSError("No space left")), effects=text)
         assert not outcome.complete
         assert contents(tmp_path) == {"effects.csv": text}
-        assert contents(tmp_path / LAST_WHOLE) == {"effects.csv": "old", "policy.csv": "old"}
+        assert contents(tmp_path / WORK / LAST_WHOLE) == {"effects.csv": "old", "policy.csv": "old"}
     assert (tmp_path / "failures.txt").read_text() == "Writing policy.csv failed: OSError: No space left\n"
     assert outcome.text.startswith("Writing policy.csv failed")
-    assert str(tmp_path / LAST_WHOLE) in outcome.text
+    assert str(tmp_path / WORK / LAST_WHOLE) in outcome.text
     assert run(tmp_path, effects="whole").text == "Done."
     assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, WORK, "effects.csv", "summary.txt"}
-    assert not (tmp_path / LAST_WHOLE).exists()
+    assert not (tmp_path / WORK / LAST_WHOLE).exists()
 
 
 def test_a_folder_that_is_removed_during_the_run_is_made_again(tmp_path):
@@ -185,3 +186,37 @@ def test_the_demos_files_are_no_results_and_an_edited_one_is_kept(tmp_path):
         write_examples(tmp_path, {"events.csv": b"second", "study.csv": b"second"})
     expected = {"events.csv": "second", "study.csv": "second", "study.kept.csv": "mine", "effects.csv": "new"}
     assert contents(tmp_path) == expected
+
+
+def test_half_a_file_is_no_result_and_a_summary_that_fails_costs_no_file(tmp_path):
+    def half(path):
+        path.write_text("the first rows")
+        raise OSError("No space left")
+
+    files = job(effects="new", policy=half).run(None).files
+    outcome = carry_out(Job("", lambda _: Results(raising(MemoryError), files)), tmp_path, silent)
+    assert contents(tmp_path) == {"effects.csv": "new"}
+    assert [line.partition(" failed")[0] for line in outcome.text.splitlines()] == ["Summing up", "Writing policy.csv"]
+
+
+def test_a_file_that_another_program_holds_loses_nothing_and_the_next_run_finishes_the_move(tmp_path, monkeypatch):
+    run(tmp_path, effects="old")
+    unlink = Path.unlink
+
+    def held(path, **keywords):
+        if path == tmp_path / "effects.csv":
+            raise PermissionError("It is open elsewhere")
+        unlink(path, **keywords)
+
+    with monkeypatch.context() as patch, pytest.raises(cf.InputError, match=r"Close any program.*incoming"):
+        patch.setattr(Path, "unlink", held)
+        run(tmp_path, effects="new")
+    assert not (tmp_path / MANIFEST).exists()
+    with results_in(tmp_path).sole_use():
+        assert contents(tmp_path) == {"effects.csv": "new"}
+
+
+def test_an_input_called_as_the_summary_is_refused_before_any_step(tmp_path):
+    (tmp_path / "summary.txt").write_text("the records")
+    with pytest.raises(cf.InputError, match=r"--out: The study reads .*summary\.txt"):
+        carry_out(Job("", raising(Killed), inputs=(tmp_path / "summary.txt",)), tmp_path, silent)
