@@ -1,13 +1,18 @@
 """What the steps of a study of events would refuse, found from the records alone and so before the fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.counterfactual.rules import NOTHING, Rule, make_agent
 from ppl_cf.data.records import EventData
+from ppl_cf.diagnostics.sensitivity_placebo import _with_placebo
 from ppl_cf.errors import InputError
+from ppl_cf.fitting.fit import Estimate, Fit
 from ppl_cf.fitting.folds import assign_folds
+from ppl_cf.fitting.options import FitOptions
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
 from ppl_cf.policy.optimise import OptimizeOptions
@@ -15,6 +20,19 @@ from ppl_cf.policy.value import LEAST_SUBJECTS
 from ppl_cf.study.document import within
 
 SKIP = "Set `skip = true` to go without a score."
+
+
+def bound_model(model: Hawkes, data: EventData) -> HawkesProblem:
+    """Under states="auto" the settings must suit any number of states, and two stand for the number to be chosen."""
+    if model.states != "auto":
+        return HawkesProblem.bind(model, data)
+    if len(np.unique(data.group)) < 2:
+        raise InputError('`states = "auto"` leaves subjects out in turn, so it needs two subjects or groups.')
+    problems = {}
+    for states in (1, 2, 3):
+        with within(f'`states = "auto"` tries {states}'):
+            problems[states] = HawkesProblem.bind(replace(model, states=states), data)
+    return problems[2]
 
 
 def check_grid(problem: HawkesProblem) -> None:
@@ -50,6 +68,13 @@ def check_scoring(problem: HawkesProblem, rules: Sequence[Rule], seed: int) -> N
         raise InputError(f"In one half of the subjects nobody has any of the rules' events to tune on. {SKIP}")
     cells = LEAST_SUBJECTS * (data.follow_until - data.start).mean() / problem.step
     require_within("grid cells", cells, f"Scoring simulates {LEAST_SUBJECTS} subjects. Choose a longer `step`. {SKIP}")
+
+
+def check_placebo(problem: HawkesProblem, like: str, seed: int) -> None:
+    """The placebo's model is built as it will be after the fit, from any parameters."""
+    estimate = Estimate(problem.start(np.random.default_rng(0), 0), "given", np.zeros(0), np.zeros(0))
+    with within(f"The `placebo` like {like!r}, which is one more treatment"):
+        _with_placebo(Fit(problem, FitOptions("given"), estimate), like, seed)
 
 
 def _concerned(data: EventData, rules: Sequence[Rule]) -> np.ndarray:

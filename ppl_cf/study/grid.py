@@ -166,13 +166,14 @@ def _summary(title: str, table: pd.DataFrame, names: list[str]) -> str:
     """Objections first; then only the numbers that nothing stands against."""
     lines = [f"{title}: a sweep"]
     objection = table["error"].where(table["error"] != "", table["verdict"])
-    doubted = table.assign(objection=objection)[objection != NO_OBJECTION].fillna({"question": "failed"})
+    question = table["question"].astype(object).fillna("failed")
+    doubted = table.assign(objection=objection, question=question)[objection != NO_OBJECTION]
     for _, row in doubted.drop_duplicates([*names, "question", "objection"]).iterrows():
         lines.append(f"  {_spelled(row[names])}; {row['question']}: {row['objection']}")
     sound = table[objection == NO_OBJECTION]
-    for (question, quantity), rows in sound[sound["lower"].notna()].groupby(["question", "quantity"], sort=False):
+    for (asked, quantity), rows in sound[sound["lower"].notna()].groupby(["question", "quantity"], sort=False):
         shown = as_text(rows[[*names, "estimate", "lower", "upper"]], index=False)
-        lines += ["", f"{question}: {quantity}", *(f"  {line}" for line in shown.splitlines())]
+        lines += ["", f"{asked}: {quantity}", *(f"  {line}" for line in shown.splitlines())]
     if len(advised := sound[sound["lower"].isna() & (sound["estimate"] >= 0.5)]):
         shown = as_text(advised[[*names, "quantity", "estimate"]], index=False)
         lines += ["", f"{RULES}: the likeliest advice", *(f"  {line}" for line in shown.splitlines())]

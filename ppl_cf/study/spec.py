@@ -1,7 +1,7 @@
 """A study of events, read and checked in full before anything is fitted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ from ppl_cf.counterfactual.whatif import WhatIf, members_of
 from ppl_cf.data.events import read_events
 from ppl_cf.data.names import as_names
 from ppl_cf.data.records import EventData
-from ppl_cf.diagnostics.sensitivity_placebo import placebo_doses
 from ppl_cf.diagnostics.sensitivity_tipping import PLAUSIBLE_BIAS
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.options import FitOptions
@@ -23,10 +22,11 @@ from ppl_cf.policy.optimise import OptimizeOptions
 from ppl_cf.policy.rewards import Reward, checked_reward
 from ppl_cf.policy.value import RIVALS
 from ppl_cf.study.document import Document, build, checked, hints_of, located, read_each, within
-from ppl_cf.study.feasible import check_grid, check_scoring, check_tuning
+from ppl_cf.study.feasible import bound_model, check_grid, check_placebo, check_scoring, check_tuning
 from ppl_cf.study.spelling import CHANGE_KEYS, POLICY, changes_from, model_from, reward_from, rule_from
 
 TABLES = ("data", "model", "fit", "reward", "optimize", "evaluate", "sensitivity", "sweep")
+LARGEST_SEED = 2**63 - 2  # replays hold a seed in 64 bits, and scoring also uses the next one
 REPLAY_KEYS = hints_of(WhatIf.__init__, without=("self", "fit", "intervention"))
 WHATIF_KEYS = {"name": str, "among": str | Sequence[str | int], "changes": Sequence[Mapping]}
 
@@ -69,7 +69,7 @@ def study_from(document: Document, path: Path) -> Study:
     """`path` names the study, and its folder is where the tables are looked for."""
     _check_outline(document)
     seed = document.get("seed", 0)
-    require_count(seed, "seed", least=0)
+    check_seed(seed)
 
     def section[T](name: str, read: Callable[[Document], T]) -> T:
         with within(f"[{name}]"):
@@ -80,13 +80,12 @@ def study_from(document: Document, path: Path) -> Study:
     optimize = section("optimize", lambda table: _optimize_options({"seed": seed} | table))
     evaluate = section("evaluate", _evaluation)
     data = section("data", lambda table: _data(table, path.parent))
-    bindable = replace(model, states=2) if model.states == "auto" else model
-    problem = section("model", lambda _: HawkesProblem.bind(bindable, data))
+    problem = section("model", lambda _: bound_model(model, data))
     check_grid(problem)
     rules = read_each(document, "rule", lambda table: _rule(table, data))
     reward = section("reward", lambda table: _reward(table, data)) if "reward" in document else None
     whatifs = read_each(document, "whatif", lambda table: _asked({"seed": seed} | table, problem, rules))
-    sensitivity = section("sensitivity", lambda table: _sensitivity(table, data, seed))
+    sensitivity = section("sensitivity", lambda table: _sensitivity(table, problem, seed))
     _check_parts_agree(document, whatifs, rules)
     if rules and reward is not None:
         check_tuning(data, rules, optimize)
@@ -142,8 +141,14 @@ def fit_options(table: Document, priors: object) -> FitOptions:
     return options
 
 
+def check_seed(seed: int) -> None:
+    require_count(seed, "seed", least=0)
+    if seed > LARGEST_SEED:
+        raise InputError(f"`seed` is at most {LARGEST_SEED}, not {seed}.")
+
+
 def check_drawing(table: Document, least: int) -> None:
-    require_count(table.get("seed", 0), "seed", least=0)
+    check_seed(table.get("seed", 0))
     require_count(table.get("draws", least), "draws", least)
     require_within("draws", table.get("draws", least), "Ask for fewer `draws`.")
 
@@ -201,11 +206,10 @@ def _asked(table: Document, problem: HawkesProblem, rules: list[Rule]) -> Asked:
     return Asked(table.get("name", label), changes, among, keywords)
 
 
-def _sensitivity(table: Document, data: EventData, seed: int) -> SensitivityChoice:
+def _sensitivity(table: Document, problem: HawkesProblem, seed: int) -> SensitivityChoice:
     choice: SensitivityChoice = build(SensitivityChoice, table)
     require_number(choice.plausible_bias, "`plausible_bias`", above=1)
     for name in as_names(choice.placebo):
-        require_known(name, data.treatments, "treatment")
-        if not len(placebo_doses(data, name, seed).time):
-            raise InputError(f"{name!r} was given too seldom for a `placebo` to imitate it.")
+        require_known(name, problem.data.treatments, "treatment")
+        check_placebo(problem, name, seed)
     return choice

@@ -12,13 +12,13 @@ from ppl_cf.counterfactual.traces import counterfactual
 from ppl_cf.counterfactual.traces_forecast import Question, forecast
 from ppl_cf.counterfactual.traces_plan import Threshold
 from ppl_cf.data.traces import TraceData, read_traces
-from ppl_cf.errors import require_count, require_known
+from ppl_cf.errors import require_known
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.gp.problem import GPProblem
 from ppl_cf.gp.settings import Actions, Box, ShortLong, Splines
 from ppl_cf.gp.simulate import simulate_traces
 from ppl_cf.study.document import Document, build, checked, hints_of, located, read_each, within
-from ppl_cf.study.spec import check_drawing, fit_options, require_own_names
+from ppl_cf.study.spec import check_drawing, check_seed, fit_options, require_own_names
 from ppl_cf.study.spelling import CHANGE_KEYS, changes_from, priors_from
 
 SHAPES: dict[str, Callable[..., Any]] = {"box": Box, "short_long": ShortLong}
@@ -54,7 +54,7 @@ def trace_study_from(document: Document, path: Path) -> TraceStudy:
     """`path` names the study, and its folder is where the tables are looked for."""
     checked(document, OUTLINE | dict.fromkeys(("whatif", "forecast"), Sequence[Mapping]))
     seeded = {"seed": document.get("seed", 0)}
-    require_count(seeded["seed"], "seed", least=0)
+    check_seed(seeded["seed"])
     with within("[data]"):
         data = _data(document["data"], path.parent)
     with within("[model]"):

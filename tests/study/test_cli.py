@@ -174,6 +174,17 @@ def test_a_sweep_writes_the_rest_of_a_setting_whose_step_fails_and_tries_it_agai
     assert asked[4:] == [([cf.Withhold("rare")], 0)]
 
 
+def test_a_sweep_mixes_no_two_versions_of_a_table(study, tmp_path):
+    def edit(step):
+        if step.startswith("Sweeping"):
+            with (tmp_path / "events.csv").open("a") as events:
+                events.write("0,0.001,crisis\n")
+
+    path = study(QUESTIONS + "[sweep]\nworkers = 1\nseed = [0]\n", small=True)
+    with pytest.warns(cf.FitWarning, match="changed after the sweep began"):
+        assert not cf.run_study(path, tmp_path / "out", edit).complete
+
+
 def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp_path):
     def lighter(path):
         document = read_document(path)

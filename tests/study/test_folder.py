@@ -102,10 +102,10 @@ def test_a_stop_at_any_move_leaves_one_set_listed_or_none_and_loses_neither(tmp_
     failing = {} if whole else {"d": raising(MemoryError)}
 
     def cut_short(move, moves, last):
-        def counted(*arguments):
+        def counted(*arguments, **keywords):
             if next(moves) == last:
                 raise stop
-            return move(*arguments)
+            return move(*arguments, **keywords)
 
         return counted
 

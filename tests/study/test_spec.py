@@ -107,6 +107,16 @@ def test_one_seed_serves_every_step_and_rules_are_scored_against_practice(study)
         (WHATIF + "[sweep]\nmodel.stats = [1, 2]", "Did you mean 'states'"),
         (WHATIF + "[sweep]\nmodel.states = [1, 0]", "model.states = 0"),
         (WHATIF + "[sweep]\nmodel.states = 2", "list of values"),
+        (WHATIF + "seed = 99999999999999999999", r"\[\[whatif\]\] 1: `seed` is at most"),
+        (
+            '[model]\nstates = "auto"\npriors.initial = { distribution = "Dirichlet", concentration = [1, 2] }',
+            r'\[model\]: `states = "auto"` tries',
+        ),
+        (
+            '[model]\nstates = 1\npriors.log_rate_ratio = { distribution = "Normal", scale = [1, 1, 2, 2] }\n'
+            '[sensitivity]\nplacebo = "drug"',
+            r"\[sensitivity\]: The `placebo` like 'drug'.*'log_rate_ratio' has shape",
+        ),
         ("[model]\nstep = 0,5", "not valid TOML"),
         ("[model]\nstep = 1e-9", r"\[model\]: .* grid cells .*`step` is 1e-09"),
         (WHATIF + "[sweep]\nmodel.step = [1, 1e-9]", "model.step = 1e-09.*grid cells"),
@@ -133,6 +143,7 @@ def test_a_horizon_in_the_wrong_unit_is_named(study, tmp_path):
     [
         ("1,-1,crisis\n2,-2,drug", "start = 0.0", r"\[data\]: .*nothing to fit"),
         ("1,1,fall\n1,-1,crisis\n2,-2,drug", "start = 0.0\n" + RULE, r"\[\[rule\]\]: .*nothing to tune"),
+        ("1,1,crisis\n1,2,drug", "[model]\nstates = 'auto'", r"\[model\]: `states.*two subjects or groups"),
         ("1,1,crisis\n1,2,drug", RULE, r"\[evaluate\]: .*two subjects or groups"),
         ("1,1,crisis\n1,2,drug\n2,3,fall", RULE, r"\[evaluate\]: In one half"),
         ("1,1,crisis\n2,9,drug", "[sensitivity]\nplacebo = 'drug'", r"\[sensitivity\]: .*too seldom"),

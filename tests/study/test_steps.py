@@ -81,6 +81,7 @@ def no_replays(monkeypatch):
     ("old", "new", "expected"),
     [
         ("[data]", 'title = "Another"\n[sensitivity]\npriors = false\n[data]', []),
+        ("[data]", "[fit]\nprogress = false\n[data]", []),
         ("by = 1.0", "by = 1.000000001", ["What if: b"]),
         ("draws = 16", "draws = 16\namong = 'treated'", ["What if: a"]),
         ("[data]", "seed = 1\n[fit]\nseed = 0\n[data]", ["What if: a", "What if: b"]),
