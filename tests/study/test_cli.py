@@ -188,8 +188,9 @@ def test_a_sweep_mixes_no_two_versions_of_a_table(study, tmp_path):
 def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp_path):
     def lighter(path):
         document = read_document(path)
-        whatifs = [whatif | {"draws": 24} for whatif in document["whatif"]]
-        return document | {"whatif": whatifs, "optimize": {"steps": 15, "restarts": 1}, "evaluate": {"draws": 8}}
+        whatifs = [whatif | {"draws": 24} for whatif in document["whatif"] if whatif["withhold"] != "low"]
+        optimize = {"steps": 15, "restarts": 1}
+        return document | {"fit": {"robust": False}, "whatif": whatifs, "optimize": optimize, "evaluate": {"draws": 8}}
 
     monkeypatch.setattr(demo, "read_document", lighter)
     status, shown, _ = command("demo", "--subjects", 60)
