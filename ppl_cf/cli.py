@@ -154,7 +154,7 @@ def _finish(outcome: Outcome, out: Path) -> int:
     _show(outcome.text)
     report = out / "report.html"
     print(f"\nThe results are in {out}." + (f" Start with {report}" if report.name in outcome.files else ""))
-    print(f"Before you share that folder: any fit.nc, and {WORK}, hold the records.")
+    print(f"Before you share that folder: the records are in {WORK}, and in any fit.nc.")
     return 0 if outcome.complete else FAILED
 
 
