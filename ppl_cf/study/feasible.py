@@ -7,6 +7,7 @@ import numpy as np
 
 from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.counterfactual.rules import NOTHING, Rule, make_agent
+from ppl_cf.counterfactual.tally import censoring_is_informative
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.sensitivity_placebo import _with_placebo
 from ppl_cf.errors import InputError
@@ -47,7 +48,10 @@ def check_grid(problem: HawkesProblem) -> None:
                 f"`horizon` is {data.horizon:g}, and the longest record lasts {(data.end - data.start).max():g}. Give "
                 "it in the unit of the times, or choose a longer `step` in [model]."
             )
-            require_within("grid cells", (data.follow_until - data.start).sum() / step, mend)
+            # Risks are by the horizon, so one record at least must fit; and every record, if each is carried on to it.
+            carried_on = data.n_subjects if censoring_is_informative(data) else 1
+            followed = max((data.follow_until - data.start).sum(), carried_on * data.horizon)
+            require_within("grid cells", followed / step, mend)
 
 
 def check_tuning(data: EventData, rules: Sequence[Rule], options: OptimizeOptions) -> None:

@@ -137,6 +137,21 @@ def test_a_horizon_in_the_wrong_unit_is_named(study, tmp_path):
         prepare(study(data=data))
 
 
+@pytest.mark.parametrize("leave_early", [range(30), range(0, 60, 2)], ids=["the treated", "anyone"])
+def test_the_grid_to_the_horizon_counts_only_where_records_are_carried_on_to_it(study, tmp_path, leave_early):
+    rows = [f"{subject},1,crisis" for subject in range(60)] + [f"{subject},0.5,drug" for subject in range(30)]
+    (tmp_path / "few.csv").write_text("\n".join(["subject,time,event", *rows, "59,3,death"]))
+    ends = [f"{subject},{(2 if subject in leave_early else 9) + subject % 7 / 10}" for subject in range(60)]
+    (tmp_path / "ends.csv").write_text("\n".join(["subject,end", *ends]))
+    roles = 'outcomes = ["crisis"]\nterminal = ["death"]\ntreatments = ["drug"]'
+    path = study("[model]\nstep = 1", f'[data]\nevents = "few.csv"\nsubjects = "ends.csv"\nhorizon = 1e7\n{roles}')
+    if leave_early == range(30):
+        with pytest.raises(cf.InputError, match=r"600,000,000 grid cells .*`horizon`"):
+            prepare(path)
+    else:
+        assert "60 subjects" in prepare(path).description
+
+
 @pytest.mark.filterwarnings("ignore::ppl_cf.errors.DataWarning")
 @pytest.mark.parametrize(
     ("rows", "text", "message"),
