@@ -108,6 +108,8 @@ def choose_states[FitT: Fit[Any]](fit_with: Callable[[int], FitT]) -> tuple[FitT
     fits, scores = {}, {}
     for states in range(1, MOST_STATES + 1):
         fits[states] = fit_with(states)
+        if len(np.unique(fits[states].data.group)) < 2:
+            raise InputError("Choosing by prediction leaves subjects out in turn, so it needs two subjects or groups.")
         scores[states] = held_out_scores(fits[states])
         table = _ranked(fits, scores).rename_axis("states")
         chosen = int(table.index[table["elpd_diff"] >= -2 * table["dse"]].min())

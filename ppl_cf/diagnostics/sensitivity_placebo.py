@@ -32,7 +32,7 @@ def placebo(fit: Fit[HawkesProblem], like: str, *, seed: int = 0) -> Sensitivity
     require_count(seed, "seed", least=0)
     if fit.options.method == "given":
         raise InputError("A placebo tests a fitted model, and these parameters were given.")
-    problem = _with_placebo(fit, like, seed)
+    problem = with_placebo(fit, like, seed)
     options = FitOptions(seed=seed, starts=1, robust=fit.options.robust, progress=fit.options.progress)
     refit = type(fit).of(problem, options, _carried_over(fit, problem))
     rows = []
@@ -75,7 +75,7 @@ def placebo_doses(data: EventData, like: str, seed: int) -> Rows:
     return doses.where(doses.time < data.end[doses.subject])
 
 
-def _with_placebo(fit: Fit[HawkesProblem], like: str, seed: int) -> HawkesProblem:
+def with_placebo(fit: Fit[HawkesProblem], like: str, seed: int) -> HawkesProblem:
     problem, data, settings = fit.problem, fit.data, fit.problem.settings
     doses, source = placebo_doses(data, like, seed), data.types.index(like)
     if not len(doses.time):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,8 @@ def arviz_pictures(fit: UserFit[Any]) -> list[Block]:
         (arviz_plots.plot_trace, "The draws of the parameters that mixed least well. The chains should overlap."),
         (partial(arviz_plots.plot_dist, ci_prob=0.9), "Their posterior distributions, with 90% intervals."),
     ):
-        with pyplot.ioff(), pyplot.rc_context({"font.size": 8}):
+        with pyplot.ioff(), pyplot.rc_context({"font.size": 8}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "At least one parameter has an ESS below")  # the checks report that
             figure = plot(draws, backend="matplotlib", col_wrap=3, figure_kwargs=dict(size)).viz["figure"].item()
             try:
                 blocks += [Text(caption, "caption"), picture(figure, caption)]

@@ -17,7 +17,7 @@ from ppl_cf.diagnostics.sensitivity_tipping import tipping_point
 from ppl_cf.errors import InputError
 from ppl_cf.policy.value import Value
 from ppl_cf.report.family import Question
-from ppl_cf.report.wording import describe_whatif
+from ppl_cf.report.wording import describe_whatif, quietly
 from ppl_cf.study.answered import Answered, cautions_of
 from ppl_cf.study.spec import Asked, Study
 from ppl_cf.study.spelling import POLICY
@@ -68,7 +68,9 @@ def answer_questions(study: Study, steps: Steps, *, plots: bool = False) -> Answ
 def answer_in_full(study: Study, steps: Steps) -> Answers:
     answers = answer_questions(study, steps, plots=True)
     fit, choice = answers.fit, study.sensitivity
-    answers.effects = steps.run("Estimating the effects", study.seed, partial(fit.effects, seed=study.seed))
+    answers.effects = steps.run(
+        "Estimating the effects", study.seed, partial(quietly, partial(fit.effects, seed=study.seed))
+    )
     found = {}
     if choice.priors and study.data.treatments and not fit.problem.flat:
         found["priors"] = steps.run("Scaling the priors", (), partial(prior_sensitivity, fit))
@@ -107,7 +109,7 @@ def _with_plots(answered: Answered, asked: Asked, replay: Callable[[], Counterfa
     stem = "".join(f"-{word}" for word in re.findall(r"\w+", asked.name.lower()[:40]))
     if whatif.verdict.answerable:
         plots[stem] = as_png(whatif.plot())
-        if set(whatif.data.terminal) - set(whatif.verdict.thin):
+        if any(map(whatif.verdict.answers, whatif.data.terminal)):
             plots[f"{stem}-incidence"] = as_png(whatif.plot_incidence(among=asked.among))
     details = whatif.fit.family.whatif_details(Question(asked.name, whatif, asked.among))
     return replace(answered, details=details, plots=plots)

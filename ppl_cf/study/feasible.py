@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ppl_cf.api.hawkes import Hawkes
-from ppl_cf.counterfactual.rules import NOTHING, Rule, make_agent
+from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects
 from ppl_cf.counterfactual.tally import censoring_is_informative
 from ppl_cf.data.records import EventData
-from ppl_cf.diagnostics.sensitivity_placebo import _with_placebo
+from ppl_cf.diagnostics.sensitivity_placebo import with_placebo
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.fit import Estimate, Fit
 from ppl_cf.fitting.folds import assign_folds
@@ -56,7 +56,7 @@ def check_grid(problem: HawkesProblem) -> None:
 
 def check_tuning(data: EventData, rules: Sequence[Rule], options: OptimizeOptions) -> None:
     with within("[[rule]]"):
-        if not _concerned(data, rules).any():
+        if not revised_subjects(make_agent(rules, data), data).any():
             raise InputError("No subject has any event in `when` or `give`, so there is nothing to tune.")
     with within("[optimize]"):
         events = options.batch * options.rollouts * max(len(data.time) / data.n_subjects, 1)
@@ -68,7 +68,7 @@ def check_scoring(problem: HawkesProblem, rules: Sequence[Rule], seed: int) -> N
     data = problem.data
     if len(np.unique(data.group)) < 2:
         raise InputError(f"Rules are scored on held-out subjects, which needs two subjects or groups. {SKIP}")
-    if len(np.unique(assign_folds(data.group, 2, seed)[_concerned(data, rules)])) < 2:
+    if len(np.unique(assign_folds(data.group, 2, seed)[revised_subjects(make_agent(rules, data), data)])) < 2:
         raise InputError(f"In one half of the subjects nobody has any of the rules' events to tune on. {SKIP}")
     cells = LEAST_SUBJECTS * (data.follow_until - data.start).mean() / problem.step
     require_within("grid cells", cells, f"Scoring simulates {LEAST_SUBJECTS} subjects. Choose a longer `step`. {SKIP}")
@@ -78,11 +78,4 @@ def check_placebo(problem: HawkesProblem, like: str, seed: int) -> None:
     """The placebo's model is built as it will be after the fit, from any parameters."""
     estimate = Estimate(problem.start(np.random.default_rng(0), 0), "given", np.zeros(0), np.zeros(0))
     with within(f"The `placebo` like {like!r}, which is one more treatment"):
-        _with_placebo(Fit(problem, FitOptions("given"), estimate), like, seed)
-
-
-def _concerned(data: EventData, rules: Sequence[Rule]) -> np.ndarray:
-    """[subject] whether it has any of the rules' triggers or treatments."""
-    agent = make_agent(rules, data)
-    kinds = sorted({*agent.when.tolist(), *agent.options.ravel().tolist()} - {NOTHING})
-    return np.asarray(data.counts()[:, kinds].any(1))
+        with_placebo(Fit(problem, FitOptions("given"), estimate), like, seed)

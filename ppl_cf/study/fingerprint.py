@@ -28,7 +28,7 @@ class Fingerprint(NamedTuple):
 
 @cache
 def _library() -> bytes:
-    versions = map(importlib.metadata.version, ("jax", "numpyro", "numpy", "pandas", "scipy"))
+    versions = map(importlib.metadata.version, ("arviz-stats", "jax", "numba", "numpyro", "numpy", "pandas", "scipy"))
     return hashlib.sha256(" ".join([*versions, *map(digest_of, sorted(PACKAGE.rglob("*.py")))]).encode()).digest()
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ppl_cf.data.names import as_names
 from ppl_cf.report.page import Section
-from ppl_cf.report.wording import as_text
+from ppl_cf.report.wording import as_text, quietly
 from ppl_cf.storage.atomic import write_atomically
 from ppl_cf.study.answered import warnings_of, write_report
 from ppl_cf.study.answers import Answers
@@ -113,6 +113,6 @@ def _report(answers: Answers, steps: Steps, first: Sequence[Section], path: Path
         tables = [study.table] if len(study.table) else []
         sections.append(Section(study.title, [*study.sentences, study.explanation], tables))
     # Where the simulations behind the average effects failed, those just after a dose need none.
-    effects = fit.effects(average=False) if answers.effects is None else answers.effects
+    effects = quietly(partial(fit.effects, average=False)) if answers.effects is None else answers.effects
     parts = {"title": answers.study.title, "policy": answers.policy, "value": answers.value, "effects": effects}
     write_report(fit, [whatif for _, whatif in answers.whatifs], sections, steps.failures, path, **parts)

@@ -18,7 +18,7 @@ NO_OBJECTION = "no check stands against it"
 
 
 def _objection(verdict: Verdict, event: str) -> str:
-    return verdict.headline if not verdict.answerable or event in verdict.thin else ""
+    return "" if verdict.answers(event) else verdict.headline
 
 
 def _led(table: pd.DataFrame, objections: list[str] | str, cautions: list[str]) -> pd.DataFrame:
@@ -42,7 +42,7 @@ def whatif_rows(asked: Asked, whatif: Counterfactual) -> pd.DataFrame:
     table.insert(2, "measure", np.where(table["event"].isin(terminal), "risk by the horizon", "count per subject"))
     facts = {key: summary.attrs[key] for key in ("among", "subjects", "touched")}
     table.attrs = {}
-    return table.assign(**facts, note=" ".join(whatif.notes), objection=objections)
+    return table.assign(**facts, note=" ".join([whatif.verdict.cautions, *whatif.notes]).strip(), objection=objections)
 
 
 def whatifs_table(whatifs: Sequence[Answered], cautions: list[str]) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def policy_rows(policy: Policy, value: Value | None, cautions: list[str]) -> pd.
 
 
 def value_rows(value: Value, cautions: list[str]) -> pd.DataFrame:
-    return _led(value.table().reset_index().assign(note=" ".join(value.notes)), " ".join(value.caveats), cautions)
+    return _led(value.bare_table().reset_index().assign(note=" ".join(value.notes)), " ".join(value.caveats), cautions)
 
 
 def parameter_rows(fit: HawkesFit, cautions: list[str]) -> pd.DataFrame:
