@@ -10,7 +10,7 @@ from numpyro.distributions import Distribution, biject_to, constraints
 from numpyro.infer.util import log_density
 
 from ppl_cf.compute import in_float64, in_parallel, jit_by_device, on_gpu, stop_if_abandoned
-from ppl_cf.fitting.problem import Problem, Values
+from ppl_cf.fitting.problem import Problem, Values, labels_of
 from ppl_cf.priors import innermost
 
 Priors = Mapping[str, Distribution]
@@ -88,6 +88,9 @@ class Density:
         self.site = np.repeat(list(sizes), list(sizes.values()))
         supports = {name: innermost(prior.support) for name, prior in problem.priors.items()}
         self.on_log_scale = np.array([isinstance(supports[name], constraints.greater_than) for name in self.site])
+        self.on_simplex = np.array([supports[name] is constraints.simplex for name in self.site])
+        # Shares that sum to 1 have one coordinate fewer than they have labels.
+        self.labels = np.array([label for name, size in sizes.items() for label in labels_of(problem, name)[:size]])
 
     @in_float64
     def __call__(self, point: np.ndarray, records: Any = None) -> Evaluation:

@@ -1,6 +1,7 @@
 """What the fitting code needs of a model family."""
 
 from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any, Protocol
 
 import numpy as np
@@ -59,6 +60,10 @@ class Problem(Protocol):
         """Labels along the last axis of the half-lives' sites, and of the sites that they govern. May be empty."""
 
     @property
+    def treatment_of(self) -> dict[str, str]:
+        """For the label of each parameter that is a treatment's effect on an outcome, that treatment."""
+
+    @property
     def observed(self) -> tuple[Values, dict[str, list[str]], dict[str, list[Any]]]:
         """ArviZ's observed data: arrays, their dimensions, and coordinates other than "subject"."""
 
@@ -77,9 +82,15 @@ class Problem(Protocol):
         """The components in the order in which they are to be numbered."""
 
     def signature(self, values: Values) -> np.ndarray:
-        """Features [component, feature] by which a draw's components are matched to the mode's."""
+        """All that tells components apart [component, feature], each on a scale where it is about normal."""
 
     def permute(self, values: Values, order: np.ndarray) -> Values: ...
 
     def refined(self, values: Values) -> Problem | None:
         """A more exact version of the problem, if these values need one."""
+
+
+def labels_of(problem: Problem, site: str) -> list[str]:
+    """A site's parameters as tables name them, such as `baseline[0, crisis]`."""
+    places = product(*(problem.coords[dim] for dim in problem.sites[site].dims))
+    return [f"{site}[{', '.join(map(str, place))}]" for place in places]

@@ -13,6 +13,7 @@ from ppl_cf.compute import bucket, in_float64, padded
 from ppl_cf.data.spells import Rows as Doses
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_known
+from ppl_cf.fitting.problem import labels_of
 from ppl_cf.gp.actions import keys
 from ppl_cf.gp.defaults import coordinates, default_sites, standardised
 from ppl_cf.gp.model import Records, gp_model
@@ -118,6 +119,15 @@ class GPProblem:
     @property
     def em_records(self) -> Records:
         return self.records
+
+    @property
+    def treatment_of(self) -> dict[str, str]:
+        effects = {}
+        for site in ("effect", "short_height", "long_height"):
+            labels, axis = labels_of(self, site), self.sites[site].dims[0]
+            for kind, slots in zip(self.structure.treatments(axis), self.structure.slots(axis), strict=True):
+                effects |= {labels[slot]: self.data.treatments[kind] for slot in slots}
+        return effects
 
     @property
     def observed(self) -> tuple[Values, dict[str, list[str]], dict[str, list[Any]]]:

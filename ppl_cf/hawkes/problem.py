@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any, ClassVar
 
 import jax
@@ -13,6 +13,7 @@ from numpyro.distributions import Distribution
 from ppl_cf.compute import bucket, in_float64, on_gpu, padded
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError
+from ppl_cf.fitting.problem import labels_of
 from ppl_cf.hawkes.blocks import Packing, pack
 from ppl_cf.hawkes.defaults import TimeScale, coordinates, default_sites
 from ppl_cf.hawkes.loading import PART_ROWS, load_rows
@@ -171,6 +172,17 @@ class HawkesProblem:
         }
 
     @property
+    def treatment_of(self) -> dict[str, str]:
+        structure, types, treatments = self.structure, self.data.types, self.data.treatments
+        outcomes = self.data.outcomes + self.data.terminal
+        effects = {}
+        for site, pairs in (("log_rate_ratio", structure.modulate), ("branching", structure.excite)):
+            for label, (source, target) in zip(labels_of(self, site), cycle(pairs)):
+                if types[source] in treatments and types[target] in outcomes:
+                    effects[label] = types[source]
+        return effects | dict(zip(labels_of(self, "switch_shift"), cycle(self.coords["treatment"])))
+
+    @property
     def observed(self) -> tuple[Values, dict[str, list[str]], dict[str, list[Any]]]:
         return {"counts": self.data.counts()}, {"counts": ["subject", "type"]}, {"type": list(self.data.types)}
 
@@ -190,6 +202,8 @@ class HawkesProblem:
         for name in ("baseline", "branching", "half_life", "exposure_half_life", "switch_rate"):
             if index and name in values:
                 values[name] *= np.exp(rng.normal(0, 0.7, values[name].shape))
+        if index and "log_rate_ratio" in values:  # states may differ in nothing but their response
+            values["log_rate_ratio"] += rng.normal(0, 0.5, values["log_rate_ratio"].shape)
         return values
 
     def order(self, values: Values) -> np.ndarray:
@@ -200,8 +214,18 @@ class HawkesProblem:
         return np.argsort(weights[counted].sum(0) / (timeline.width @ weights + 1e-300), kind="stable")
 
     def signature(self, values: Values) -> np.ndarray:
-        """Features [state, feature] by which a draw's states are matched to the mode's."""
-        return np.sqrt(values["baseline"])
+        """[state, feature]: its own parameters, and the totals of those that lead out of it and into it."""
+        ends = np.array(self.structure.moves, int).reshape(-1, 2).T
+        features = []
+        for name, value in sorted(values.items()):
+            axis = self.sites[name].dims[0]
+            # The root, since the logarithm of a rate near 0 varies much and means little.
+            value = np.sqrt(value) if name in ("baseline", "branching", "initial", "switch_rate") else value
+            if axis == "state":
+                features.append(value)
+            elif axis == "move":
+                features += [(end == np.arange(self.components)[:, None]) @ value for end in ends]
+        return np.column_stack(features)
 
     def permute(self, values: Values, order: np.ndarray) -> Values:
         moves = self.structure.moves
