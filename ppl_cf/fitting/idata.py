@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ppl_cf.fitting.problem import Values
-from ppl_cf.fitting.sampling import stack_values
+from ppl_cf.fitting.sampling import stack_values, unstack_values
 
 if TYPE_CHECKING:
     from ppl_cf.fitting.fit import Fit
@@ -37,7 +37,7 @@ def draw_groups(fit: Fit[Any]) -> dict[str, xr.Dataset]:
 def to_datatree(fit: Fit[Any]) -> xr.DataTree:
     observed, dims, coords = fit.problem.observed
     shape = fit.draws.by_subject.shape[:2]
-    rows = [{name: value[index] for name, value in fit.draws.posterior.items()} for index in np.ndindex(shape)]
+    rows = unstack_values(fit.draws.posterior, shape)
     groups = {
         "log_prior": labelled(stack_values([fit.density.log_priors(row) for row in rows], shape), {}, {}, LEAD),
         "observed_data": labelled(observed, dims, coords | {"subject": fit.data.ids.tolist()}, ()),

@@ -1,4 +1,4 @@
-"""The posterior's shape at its mode: coordinates in which it is nearly a standard normal, and a robust spread."""
+"""The posterior's shape at its mode: coordinates in which it is nearly a standard normal."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from ppl_cf.fitting.density import Density
 
-AT_BOUND = 0.05  # under flat priors, a rate with less information than this is held where it is
+REGULAR = 0.5  # a likelihood with a larger standard deviation, mostly on the log scale, may be far from normal
+LEAST_CURVATURE = 1e-2
 BEND = 1 / np.log(2)
 
 
@@ -36,35 +37,29 @@ class Frame(NamedTuple):
         return point, (jax.nn.log_sigmoid(scaled) - log_root).sum()
 
 
-class Curvature(NamedTuple):
-    frame: Frame
-    scores: np.ndarray  # [subject, parameter]
+def bend(move: np.ndarray) -> np.ndarray:
+    """What a `Frame` makes of a move in a rate's logarithm."""
+    return np.asarray(2 * np.log(np.logaddexp(0, np.maximum(move / BEND, -100)) * BEND))
 
 
-def curvature(density: Density, mode: np.ndarray) -> Curvature:
-    information, scores = density.differences(mode)
-    free = ~(density.problem.flat & density.on_log_scale & (np.diag(information) < AT_BOUND))
-    strength, axes = np.linalg.eigh((information + information.T)[np.ix_(free, free)] / 2)
-    factor = np.zeros_like(information)
-    # The symmetric root, unlike the axes themselves, does not flip with rounding.
-    factor[np.ix_(free, free)] = axes / np.sqrt(np.maximum(np.abs(strength), 1e-2)) @ axes.T
-    return Curvature(Frame(mode, factor, density.on_log_scale), scores)
+def curvature(density: Density, mode: np.ndarray) -> Frame:
+    """Under proper priors the frame guides a chain, which corrects it.
 
-
-def widen(points: np.ndarray, shape: Curvature, group: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Stretch draws [draw, parameter] to the cluster-robust (sandwich) spread wherever that is the wider.
-
-    `counted` marks the parameters that scale a count of events. They keep their mean; the others keep their centre.
+    Under flat priors nothing corrects it, so it holds still each parameter that has little or no curvature, to be
+    profiled instead.
     """
-    labels, member = np.unique(group, return_inverse=True)
-    if len(labels) < 2:
-        return points
-    factor, bent = shape.frame.factor, shape.frame.bent & counted
-    scores = np.zeros((len(labels), len(factor)))
-    np.add.at(scores, member, shape.scores @ factor)
-    variance, axes = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)) * len(labels))
-    extra = factor @ (axes * (np.sqrt(np.maximum(variance, 1)) - 1) @ axes.T) @ np.linalg.pinv(factor)
-    wider = points + (points - points.mean(0)) @ extra.T
-    # More spread on the log scale must not raise a rate's mean.
-    wider[:, bent] += np.log(np.exp(points[:, bent]).mean(0) / np.exp(wider[:, bent]).mean(0))
-    return wider
+    information = density.differences(mode).information
+    information = (information + information.T) / 2
+    if not density.problem.flat:
+        return Frame(mode, _inverse_root(information, either_sign=True), density.on_log_scale)
+    regular = np.linalg.norm(_inverse_root(information), axis=1) < REGULAR
+    factor = np.zeros_like(information)
+    factor[np.ix_(regular, regular)] = _inverse_root(information[np.ix_(regular, regular)])
+    return Frame(mode, factor, density.on_log_scale)
+
+
+def _inverse_root(information: np.ndarray, *, either_sign: bool = False) -> np.ndarray:
+    strength, axes = np.linalg.eigh(information)
+    strength = np.maximum(np.abs(strength) if either_sign else strength, LEAST_CURVATURE)
+    # The symmetric root, unlike the axes themselves, does not flip with rounding.
+    return np.asarray(axes / np.sqrt(strength) @ axes.T)

@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from ppl_cf.compute import in_float64, in_parallel
 from ppl_cf.fitting.axes import shape_axes
 from ppl_cf.fitting.density import Density
 from ppl_cf.fitting.hamiltonian import Chain
-from ppl_cf.fitting.laplace import Coordinates, Frame, curvature, widen
+from ppl_cf.fitting.laplace import Coordinates, Frame, curvature
+from ppl_cf.fitting.matching import Reference
 from ppl_cf.fitting.nuts import nuts_chain
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.fitting.problem import Problem, Values
+from ppl_cf.fitting.profile import Profile, likelihood_draws, profiles
 from ppl_cf.fitting.ridges import follow_ridges
-from ppl_cf.fitting.short_chain import WARMUP, laplace_draws, short_chain
+from ppl_cf.fitting.sandwich import excess_root, jackknives, widen, within_prior
+from ppl_cf.fitting.short_chain import WARMUP, short_chain
+from ppl_cf.fitting.support import profile_limits, too_few_clusters
 from ppl_cf.progress import progress_bar
 
 GOOD_R_HAT, BAD_R_HAT, ENOUGH_DRAWS = 1.01, 1.05, 400  # for NUTS
@@ -26,12 +29,14 @@ FURTHER = 100  # draws in each chain, between looks at their mixing
 
 
 class Draws(NamedTuple):
-    """Every array starts with the axes [chain, draw]."""
+    """The arrays of the first four fields start with the axes [chain, draw]."""
 
     posterior: Values
     used: Values  # what results rest on: the posterior, widened to the cluster-robust spread unless robust=False
     stats: Values
     by_subject: np.ndarray  # log likelihoods of the posterior's draws
+    limits: Values | None = None  # by label: the estimate and 90% limits, where they are not those of the draws
+    unsupported: dict[str, str] | None = None  # by label: why the records give a parameter no interval
 
 
 class _Draw(NamedTuple):
@@ -42,6 +47,10 @@ class _Draw(NamedTuple):
 
 def stack_values(rows: list[Values], shape: tuple[int, ...]) -> Values:
     return {name: np.array([row[name] for row in rows]).reshape(shape + np.shape(rows[0][name])) for name in rows[0]}
+
+
+def unstack_values(values: Values, shape: tuple[int, ...]) -> list[Values]:
+    return [{name: value[index] for name, value in values.items()} for index in np.ndindex(shape)]
 
 
 def mixing(posterior: Values) -> tuple[float, float]:
@@ -62,9 +71,38 @@ def mixing(posterior: Values) -> tuple[float, float]:
 
 @in_float64
 def draw_posterior(density: Density, mode: Values, options: FitOptions) -> Draws:
-    problem, shape = density.problem, curvature(density, density.point(mode))
-    sampler, warmup = _sampler(problem, options)
-    frame = jax.device_put(_coordinates(density, shape.frame, options))
+    """Draws around the mode, the same widened to the cluster-robust spread, and what they cannot say."""
+    problem, frame = density.problem, curvature(density, density.point(mode))
+    estimates = jackknives(density, frame) if options.robust else []
+    excess = excess_root(frame, estimates)
+    profiled = profiles(density, frame, _dispersion(frame, excess)) if problem.flat else []
+    draws = _run_chains(density, frame, profiled, options)
+    if estimates:
+        shape = draws.by_subject.shape[:2]
+        points = np.array([density.point(row) for row in unstack_values(draws.posterior, shape)])
+        noise = (
+            np.random.default_rng([options.seed, 7]).normal(size=points.shape) @ within_prior(density, frame, excess).T
+        )
+        points = widen(points, noise, frame, np.isin(density.site, problem.em_sites))
+        draws = draws._replace(used=stack_values([density.values(point) for point in points], shape))
+    limits, unidentified = profile_limits(density, frame.centre, profiled)
+    refused = too_few_clusters(density, estimates)
+    limits = {label: ends for label, ends in limits.items() if label not in refused}
+    return draws._replace(limits=limits, unsupported=unidentified | refused)
+
+
+def _dispersion(frame: Frame, excess: np.ndarray) -> float:
+    """The robust variance over the model's, averaged over the parameters that have both."""
+    model, added = (frame.factor**2).sum(1), (excess**2).sum(1)
+    return float(1 + np.mean(added[model > 0] / model[model > 0])) if model.any() else 1.0
+
+
+def _run_chains(density: Density, laplace: Frame, profiled: list[Profile], options: FitOptions) -> Draws:
+    problem = density.problem
+    sampler, warmup = _sampler(problem, options, profiled)
+    frame = jax.device_put(_coordinates(density, laplace, options))
+    # Only a chain can wander from one numbering of the components to another.
+    reference = Reference.of(density, laplace) if problem.components > 1 and not problem.flat else None
     count, length = options.shape
     chains = [sampler(density, frame, np.random.default_rng([options.seed, 1, chain])) for chain in range(count)]
     runs: list[list[_Draw]] = [[] for _ in chains]
@@ -74,7 +112,9 @@ def draw_posterior(density: Density, mode: Values, options: FitOptions) -> Draws
             skipped = 0 if runs[chain] else warmup
             for turn, (spot, stats) in enumerate(islice(chains[chain], skipped + length - len(runs[chain]))):
                 if turn >= skipped:
-                    values = _aligned(problem, density.values(spot.point), mode)
+                    values = density.values(spot.point)
+                    if reference:
+                        values = reference.match(problem, values)
                     runs[chain].append(_Draw(values, {"lp": spot.value, **stats}, spot.by_subject))
                 bar.update()
 
@@ -86,12 +126,9 @@ def draw_posterior(density: Density, mode: Values, options: FitOptions) -> Draws
                 break
             length += FURTHER
             bar.total += count * FURTHER
-    if options.robust:
-        counted = np.isin(density.site, problem.em_sites)
-        points = widen(np.array([density.point(one) for one in values]), shape, problem.data.group, counted)
-        values = [density.values(point) for point in points]
-    used, by_chain = stack_values(values, (count, length)), stack_values(stats, (count, length))
-    return Draws(posterior, used, by_chain, np.reshape(by_subject, (count, length, -1)))
+    return Draws(
+        posterior, posterior, stack_values(stats, (count, length)), np.reshape(by_subject, (count, length, -1))
+    )
 
 
 def _coordinates(density: Density, frame: Frame, options: FitOptions) -> Coordinates:
@@ -102,24 +139,14 @@ def _coordinates(density: Density, frame: Frame, options: FitOptions) -> Coordin
     return ridges._replace(given=shape_axes(density, ridges.given)) if options.method == "nuts" else ridges
 
 
-def _sampler(
-    problem: Problem, options: FitOptions
-) -> tuple[Callable[[Density, Coordinates, np.random.Generator], Chain], int]:
+def _sampler(problem: Problem, options: FitOptions, profiled: list[Profile]) -> tuple[Callable[..., Chain], int]:
     """What makes a chain, and how many of its turns are warm-up."""
     if options.method == "nuts":
         return partial(nuts_chain, warmup=options.warmup, target_accept=options.target_accept), options.warmup
-    return (laplace_draws, 0) if problem.flat else (short_chain, WARMUP)
+    return (partial(likelihood_draws, profiled=profiled), 0) if problem.flat else (short_chain, WARMUP)
 
 
 def _worth_going_on(posterior: Values) -> bool:
     """Chains that are far apart sit in different modes, and more draws would not join them."""
     r_hat, ess = mixing(posterior)
     return r_hat < BAD_R_HAT and (r_hat >= GOOD_R_HAT or ess <= ENOUGH_DRAWS)
-
-
-def _aligned(problem: Problem, values: Values, mode: Values) -> Values:
-    """The draw, with its components numbered as the mode's are."""
-    if problem.components == 1:
-        return values
-    distance = ((problem.signature(mode)[:, None] - problem.signature(values)) ** 2).sum(-1)
-    return problem.permute(values, linear_sum_assignment(distance)[1])

@@ -13,12 +13,6 @@ WARMUP = 20
 MOST_LEAPS = 24
 
 
-def laplace_draws(density: Density, frame: Coordinates, rng: np.random.Generator) -> Chain:
-    """For flat priors, whose posterior may be improper: the large-sample spread of the estimate."""
-    while True:
-        yield visit(density, frame, rng.normal(size=len(density.site))), {}
-
-
 def short_chain(density: Density, frame: Coordinates, rng: np.random.Generator) -> Chain:
     """A quarter turn in these coordinates gives a nearly independent draw."""
     size = len(density.site)

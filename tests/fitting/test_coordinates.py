@@ -53,7 +53,7 @@ def test_both_samplers_draw_the_funnel(data, exact, method):
 def test_the_log_jacobians_are_those_of_the_maps(data):
     fit = MODEL.fit(data)
     with cf.precision():
-        ridges = follow_ridges(fit.density, curvature(fit.density, fit.density.point(fit.centre)).frame)
+        ridges = follow_ridges(fit.density, curvature(fit.density, fit.density.point(fit.centre)))
         for frame in (ridges, ridges._replace(given=shape_axes(fit.density, ridges.given))):
             places = np.random.default_rng(0).normal(0, 2.5, (40, 3))
             slopes, claimed = jax.jit(jax.vmap(jax.jacfwd(jax.device_put(frame).place, has_aux=True)))(places)
@@ -76,7 +76,7 @@ def test_coordinates_stay_round_where_a_short_half_life_frees_an_effect_from_its
     fit = model.fit(cf.read_events(events, outcomes=["tick"], treatments=["drug"], end=HOURS))
     density, half_life = fit.density, fit.density.site == "exposure_half_life"
     with cf.precision():
-        ridges = follow_ridges(density, curvature(density, density.point(fit.centre)).frame)
+        ridges = follow_ridges(density, curvature(density, density.point(fit.centre)))
         point = np.asarray(ridges.place(-2.5 * half_life)[0])
         axes = np.asarray(jax.jacfwd(ridges.place, has_aux=True)(-2.5 * half_life)[0])[:, ~half_life]
     assert point[half_life] < np.log(0.5)

@@ -171,11 +171,15 @@ def test_newtons_maximum_is_the_one_that_the_general_search_finds():
     assert np.isfinite(quick.summary()).all().all()
 
 
-def test_flat_priors_hold_a_rate_at_its_bound():
+def test_under_flat_priors_a_rate_at_its_bound_has_an_upper_limit():
     times = np.arange(1.0, 200)
     data = cf.read_events(pd.DataFrame({"subject": 0, "time": times, "event": "tick"}), outcomes=["tick"], end=200.0)
     summary = cf.Hawkes(states=1, priors="flat", half_life=0.3).fit(data).summary()
-    assert summary.loc["branching[0, tick -> tick]", "upper"] < 1e-4
+    # From 0 the log likelihood falls in a line, and the limit is where the likelihood is down to 5%.
+    decay = math.log(2) / 0.3
+    slope = 199 * (decay / math.expm1(decay) - 1)
+    limits = summary.loc["branching[0, tick -> tick]", ["estimate", "lower", "upper"]]
+    assert limits.tolist() == pytest.approx([0, 0, math.log(0.05) / slope], rel=0.05)
     assert summary.loc["baseline[0, tick]", "sd"] == pytest.approx(199**0.5 / 200, rel=0.15)
 
 
