@@ -106,7 +106,7 @@ class Density:
         parts = in_parallel(evaluate, shares) if len(shares) > 1 else [evaluate(shares[0])]
         value, by_subject, slope = (np.sum(column, axis=0) for column in zip(*parts, strict=True))
         if not (np.isfinite(value) and np.isfinite(slope).all()):
-            value, slope = -np.inf, np.zeros_like(slope)
+            return Evaluation(-np.inf, np.zeros_like(slope), by_subject[: problem.data.n_subjects])
         return Evaluation(float(value), slope, by_subject[: problem.data.n_subjects])
 
     def differences(self, point: np.ndarray) -> Differences:

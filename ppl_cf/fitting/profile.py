@@ -36,7 +36,7 @@ class Walk(NamedTuple):
 
 
 class Profile(NamedTuple):
-    index: int  # the parameter's place in a point
+    place: int  # the parameter's, in a point
     below: Walk
     above: Walk
     dispersion: float  # the robust variance over the model's, which divides the log likelihood
@@ -54,7 +54,7 @@ class Profile(NamedTuple):
         ends = []
         for sign in (-1, 1):
             walk, root = self.side(sign * LIMIT)
-            ends.append(walk.at(root)[self.index] if root <= walk.reach else sign * np.inf)
+            ends.append(walk.at(root)[self.place] if root <= walk.reach else sign * np.inf)
         level = [end for end, walk in zip(ends, (self.below, self.above), strict=True) if walk.reach < LEVEL]
         return np.array([sum(map(float, level)), *ends])
 
@@ -69,10 +69,10 @@ def profiles(density: Density, frame: Frame, dispersion: float) -> list[Profile]
     def profile(index: int) -> Profile:
         axes = frame.factor + np.diag(held & (np.arange(len(held)) != index))
         below, above = (_walk(density, frame.centre, peak, axes, index, end[index], deepest) for end in ends)
-        return Profile(int(index), below, above, dispersion)
+        return Profile(index, below, above, dispersion)
 
     with one_blas_thread:
-        return in_parallel(profile, np.flatnonzero(held))
+        return in_parallel(profile, np.flatnonzero(held).tolist())
 
 
 def _walk(
@@ -124,8 +124,8 @@ def likelihood_draws(density: Density, frame: Frame, rng: np.random.Generator, *
 def _along(density: Density, profiled: list[Profile], z: np.ndarray, regular: np.ndarray) -> Iterator[np.ndarray]:
     """Each profiled parameter's move, with that of the regular ones which make up for it."""
     for profile in profiled:
-        walk, root = profile.side(z[profile.index])
+        walk, root = profile.side(z[profile.place])
         # A rate or a ratio without an upper limit has no draws there, only a doubt: they would be arbitrary.
-        if walk is profile.above and walk.reach < profile.side(LIMIT)[1] and not density.on_simplex[profile.index]:
+        if walk is profile.above and walk.reach < profile.side(LIMIT)[1] and not density.on_simplex[profile.place]:
             continue
-        yield walk.at(root) * (regular | (np.arange(len(z)) == profile.index))
+        yield walk.at(root) * (regular | (np.arange(len(z)) == profile.place))

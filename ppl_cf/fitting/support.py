@@ -30,7 +30,7 @@ def profile_limits(
     limits, unidentified = {}, {}
     counted = np.isin(density.site, density.problem.em_sites)
     for profile in profiled:
-        index, moves = profile.index, profile.limits()
+        index, moves = profile.place, profile.limits()
         if density.on_simplex[index]:
             continue  # a share is bounded, so its draws reach both ends
         label, own = str(density.labels[index]), np.arange(len(mode)) == index

@@ -122,7 +122,7 @@ class GPProblem:
 
     @property
     def treatment_of(self) -> dict[str, str]:
-        effects = {}
+        effects: dict[str, str] = {}
         for site in ("effect", "short_height", "long_height"):
             labels, axis = labels_of(self, site), self.sites[site].dims[0]
             for kind, slots in zip(self.structure.treatments(axis), self.structure.slots(axis), strict=True):

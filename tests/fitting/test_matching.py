@@ -10,9 +10,10 @@ from ppl_cf.fitting.density import Density
 from ppl_cf.fitting.laplace import Frame
 from ppl_cf.fitting.matching import Reference
 from ppl_cf.gp.problem import GPProblem
-from ppl_cf.gp.settings import Box
+from ppl_cf.gp.settings import Box, ShortLong
 from ppl_cf.gp.simulate import simulate_traces
 from ppl_cf.hawkes.problem import HawkesProblem
+from tests.gp.dense import awkward_traces
 from tests.support.ward import STAGED
 
 
@@ -43,3 +44,13 @@ def test_components_that_differ_in_one_site_are_put_back_in_order(densities, fam
         matched = reference.match(problem, problem.permute(draw, np.array(order)))
         for name, value in draw.items():
             np.testing.assert_array_equal(matched[name], value)
+
+
+def test_each_response_of_a_gp_is_put_down_to_its_own_treatment():
+    model = cf.CounterfactualGP(classes=2, response={"a": ShortLong(by_class=True), "b": Box(2.0)})
+    effects = GPProblem.bind(model, awkward_traces()).treatment_of
+    assert sorted((label.split("[")[0], name) for label, name in effects.items()) == [
+        ("effect", "b"),
+        *[("long_height", "a")] * 2,
+        *[("short_height", "a")] * 2,
+    ]
