@@ -135,7 +135,10 @@ class GPFit(UserFit[GPProblem]):
         A `ShortLong` response is given at the times `after` the dose, and a `Box` once, with its duration.
         """
         draws = self.pick(self.n_draws, 0)
-        return self.flagged(effect_table(self.problem, draws, after, INTERVAL))
+        table = effect_table(self.problem, draws, after, INTERVAL)
+        no_interval = table["treatment"].isin([name for name in self.data.treatments if self.refusals(name)])
+        table.loc[no_interval, ["lower", "upper"]] = np.nan
+        return self.flagged(table)
 
     def overlap(self) -> pd.DataFrame:
         """The chance of a dose before the next measurement: its 5%, 50% and 95% points over all measurements.

@@ -107,7 +107,8 @@ class HawkesFit(UserFit[HawkesProblem]):
         """Given parameters rest on no records, so nothing in the records can stand against them."""
         if self.options.method == "given":
             return Verdict()
-        return self._evidence.verdict(question, self.findings)
+        findings = self.findings  # first, since they make the draws, which may move the estimate
+        return self._evidence.verdict(question, findings)
 
     def _rule_verdicts(self, agent: Agent) -> dict[str, Verdict]:
         """For each of the rules' treatments."""

@@ -18,10 +18,11 @@ WANTED_EVENTS, CELL_BUDGET = 1500, 120_000
 
 
 def effects_table(fit: Fit[HawkesProblem], average: bool, draws: int, seed: int) -> pd.DataFrame:
+    values = fit.pick(fit.n_draws, seed)  # first, since making the draws may move the estimate
     problem, data = fit.problem, fit.data
     structure = problem.structure
     centre = problem.parameters(fit.centre)
-    drawn = jax.tree.map(lambda *parts: np.array(parts), *map(problem.parameters, fit.pick(fit.n_draws, seed)))
+    drawn = jax.tree.map(lambda *parts: np.array(parts), *map(problem.parameters, values))
     averages = average_ratios(fit, draws, seed) if average and data.treatments else None
     rows = []
     for column, treatment in enumerate(data.treatments):
@@ -44,7 +45,10 @@ def effects_table(fit: Fit[HawkesProblem], average: bool, draws: int, seed: int)
                     row |= _spread(("leave_state_ratio", "leave_state_lower", "leave_state_upper"), *ratios)
                 rows.append(row)
     columns = None if rows else ["treatment", "outcome", "state", "rate_ratio", "lower", "upper", "half_life"]
-    return pd.DataFrame(rows, columns=columns)
+    table = pd.DataFrame(rows, columns=columns)
+    no_interval = table["treatment"].isin([name for name in data.treatments if fit.refusals(name)])
+    table.loc[no_interval, table.columns.str.contains("lower|upper")] = np.nan
+    return table
 
 
 def _spread(names: tuple[str, str, str], estimate: Any, draws: Any) -> dict[str, float]:

@@ -15,7 +15,7 @@ LEAST_LENGTH = 25  # of a chain whose R-hat means anything
 def convergence_findings(fit: Fit[Any]) -> list[Finding]:
     if fit.options.method == "given":
         return []
-    estimate = fit.estimate
+    draws, estimate = fit.draws, fit.estimate  # in this order, since making the draws may move the estimate
     found = [
         finding(
             "optimiser",
@@ -32,9 +32,9 @@ def convergence_findings(fit: Fit[Any]) -> list[Finding]:
             figure += f"; the next is {behind[agreeing]:.1f} lower in log posterior"
         advice = "The posterior has several modes. Raise `starts`, or fit fewer states, and see if the answer holds."
         found.append(finding("starts", figure, advice, warn=agreeing <= len(behind) / 2))
-    if "acceptance_rate" not in fit.draws.stats:
+    if "acceptance_rate" not in draws.stats:
         return found
-    if (length := fit.draws.by_subject.shape[1]) < LEAST_LENGTH:
+    if (length := draws.by_subject.shape[1]) < LEAST_LENGTH:
         return [*found, not_possible("R-hat", f"chains of {length} draws are too short to judge", "Raise `draws`.")]
     r_hat, ess, divergences = fit.mixing
     if fit.options.method == "nuts":

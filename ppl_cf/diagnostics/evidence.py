@@ -84,8 +84,13 @@ class Evidence:
             spare_state: f"the effect of {name} changes with one more hidden state, a sign of confounding",
             control: f"{name} 'predicts' outcomes that came before it, a sign of confounding that the model misses",
         }
+        intervals = [
+            finding(f"{name}: interval", why.rstrip("."), "See the warnings in `summary()`.", fail=True)
+            for why in self.fit.refusals(name)
+        ]
+        reasons |= {one: one.figure for one in intervals}
         return Verdict(
-            (subjects, *events.values(), overlap, control, spare_state),
+            (subjects, *events.values(), overlap, control, spare_state, *intervals),
             tuple(reason for one, reason in reasons.items() if one.verdict == "fail"),
             dict.fromkeys(thin, TOO_FEW_EVENTS),
         )

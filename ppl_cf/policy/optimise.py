@@ -77,14 +77,14 @@ def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options
     """Maximise the posterior mean reward over the subjects whose doses the rules would revise."""
     data, sees, seed = fit.data, options.sees, options.seed
     agent = make_agent(rules, data, 1 if sees == "nothing" else fit.problem.components)
-    if sees == "history":
-        agent = agent._replace(model=fit.problem.parameters(fit.centre))
     revised = np.flatnonzero(revised_subjects(agent, data))
     if not len(revised):
         raise InputError("No subject has any of the rules' triggers or treatments, so there is nothing to tune.")
     arena = Arena(
         fit, data.take(revised).sample(MOST_SUBJECTS, seed), reward, POOL, seed, options.coupling, options.others
     )
+    if sees == "history":  # after the arena has made the draws, which may move the estimate
+        agent = agent._replace(model=fit.problem.parameters(fit.centre))
     replay = arena.replay(rules, sees)
     seen = times_seen(fit, rules, agent)
     agent, support = screen(arena, replay, rules, agent, seen, options.min_support, options.allow_harm)
