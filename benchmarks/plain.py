@@ -18,7 +18,8 @@ import ppl_cf as cf
 from ppl_cf.fitting.density import log_posterior
 from ppl_cf.fitting.sampling import mixing
 from ppl_cf.hawkes.features import NODES, WEIGHTS
-from ppl_cf.hawkes.structure import assemble, step_probabilities
+from ppl_cf.hawkes.structure import step_probabilities
+from ppl_cf.hawkes.terms import assemble
 from ppl_cf.hawkes.timeline import FRESH, STEP, exposure_and_risk
 
 

@@ -19,9 +19,11 @@ from ppl_cf.fitting.fit import Estimate
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.fitting.sampling import Draws, stack_values
 from ppl_cf.hawkes.concave import maximum_likelihood
+from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.given import given_values
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.settings import HawkesSettings
+from ppl_cf.hawkes.terms import TIME_TERMS
 
 
 class Hawkes(HawkesSettings, UserModel):
@@ -85,20 +87,24 @@ class Hawkes(HawkesSettings, UserModel):
         if (data is None) == (not roles):
             raise InputError("Pass either `data`, or the names of the `outcomes` and `treatments`.")
         records = data or _no_records(roles)
-        problem = self._bind(records, np.ones(len(records.types), bool))
+        # Coefficients of a time term mean something only in the model that `fit` would choose for these records.
+        problem = self._bind(
+            records, np.ones(len(records.types), bool), adapt=any(name in parameters for name in TIME_TERMS)
+        )
         values = given_values(problem, parameters)
         if data is None and self.step is None:
             pace = max(2 * values["baseline"].sum(-1).max(), 20 * values.get("switch_rate", np.zeros(1)).max())
-            problem = replace(problem, step=1 / float(pace) if pace else 1.0)
+            step = TimeScale(1.0, 1.0, problem.tick).in_whole_ticks(1 / float(pace) if pace else 1.0)
+            problem = replace(problem, step=step, settings=replace(problem.settings, step=step))
         one = stack_values([values], (1, 1))
         draws = Draws(one, one, {}, np.full((1, 1, records.n_subjects), np.nan))
         estimate = Estimate(values, "given", np.zeros(0), np.zeros(0))
         return HawkesFit(problem.refined(values) or problem, FitOptions("given", robust=False), estimate, draws)
 
-    def _bind(self, data: EventData, modelled: np.ndarray | None = None) -> HawkesProblem:
+    def _bind(self, data: EventData, modelled: np.ndarray | None = None, *, adapt: bool = True) -> HawkesProblem:
         if self.states == "auto":
             raise InputError("states='auto' is settled by `fit`. Give a number of states here.")
-        return HawkesProblem.bind(self, data, modelled)
+        return HawkesProblem.bind(self, data, modelled, adapt=adapt)
 
 
 def _no_records(roles: Mapping[str, Any]) -> EventData:

@@ -11,14 +11,14 @@ from ppl_cf.hawkes.blocks import Edge, Packing, Rows
 from ppl_cf.hawkes.chain import sample_path
 from ppl_cf.hawkes.edges import edges_of
 from ppl_cf.hawkes.likelihood import row_terms, smooth
-from ppl_cf.hawkes.structure import Parameters, Structure
+from ppl_cf.hawkes.structure import Known, Parameters, Structure
 from ppl_cf.simulator import noise
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=TUNED)
 def _draw_block(structure: Structure, shared: Any, rows: Rows, edge: Edge, place: Any, onward: Any) -> Any:
-    parameters, covariates, step, keys = shared
-    terms = row_terms(structure, parameters, rows, covariates, step, edge.counts)
+    parameters, known, keys = shared
+    terms = row_terms(structure, parameters, rows, known, edge.counts)
     filtered = smooth(structure, terms.log_emission, terms.transition, rows, edge).filtered
     uniform = noise.uniform(noise.mix(keys[rows.subject], place))
     return sample_path(filtered, terms.transition, rows.opens, uniform, onward)
@@ -28,14 +28,13 @@ def draw_path(
     structure: Structure,
     parameters: Parameters,
     packing: Packing,
-    covariates: np.ndarray,
-    step: float,
+    known: Known,
     keys: np.ndarray,
     place: np.ndarray,
 ) -> np.ndarray:
     """[row] states. `keys` are the subjects', and `place` is where in that noise each packed row's number lies."""
-    shared, onward = jax.device_put(((parameters, covariates, step, keys), np.ones(structure.states)))
-    edges = edges_of(structure, parameters, packing, covariates, step)
+    shared, onward = jax.device_put(((parameters, known, keys), np.ones(structure.states)))
+    edges = edges_of(structure, parameters, packing, known)
 
     def draw(block: int) -> list[Any]:
         nonlocal onward

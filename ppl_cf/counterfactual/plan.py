@@ -10,7 +10,6 @@ from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.structure import Structure
 from ppl_cf.simulator.decisions import Agent
 from ppl_cf.simulator.inputs import Action
 from ppl_cf.simulator.intensity import NONE
@@ -34,7 +33,7 @@ class Plan(NamedTuple):
     action: Action
     agent: Agent | None
     sees: str | None
-    watcher: Structure  # of the model by which the rules keep their belief
+    watcher: HawkesProblem  # the model by which the rules keep their belief
     named: tuple[int, ...]  # the treatments that the intervention names
     touched: np.ndarray  # [subject] whose doses it changes or may change
     at_edge: int
@@ -101,11 +100,11 @@ def _label(part: Any) -> str:
     return getattr(part, "label", None) or str(part)
 
 
-def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str | None, Structure]:
+def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str | None, HawkesProblem]:
     if not parts:
-        return None, None, problem.structure
+        return None, None, problem
     if all(isinstance(part, Rule) for part in parts):
-        return make_agent(parts, problem.data), "nothing", problem.structure
+        return make_agent(parts, problem.data), "nothing", problem
     for part in parts:
         if not isinstance(part, Rule | Acts):
             raise InputError(
@@ -113,7 +112,7 @@ def _agent(parts: list[Any], problem: HawkesProblem) -> tuple[Agent | None, str 
             )
     if len(parts) > 1:
         raise InputError("A policy cannot be combined with other rules. Optimise all the rules together.")
-    return parts[0].agent_in(problem), parts[0].sees, parts[0].problem.structure
+    return parts[0].agent_in(problem), parts[0].sees, parts[0].problem
 
 
 def _differing(before: Rows, after: Rows, data: EventData) -> np.ndarray:

@@ -19,12 +19,12 @@ from ppl_cf.errors import FitWarning, RunawayError, require_count, require_known
 from ppl_cf.hawkes.blocks import Packing, pack
 from ppl_cf.hawkes.problem import HawkesProblem, Values
 from ppl_cf.hawkes.structure import Parameters, Structure
-from ppl_cf.hawkes.timeline import build_timeline
+from ppl_cf.hawkes.timeline import build_timeline, joint_basis, steps_at
 from ppl_cf.limits import require_within
 from ppl_cf.simulator import noise
 from ppl_cf.simulator.batch import Output, run_jobs
 from ppl_cf.simulator.decisions import Agent, Scores
-from ppl_cf.simulator.inputs import SEES, Jobs, Records, Setting
+from ppl_cf.simulator.inputs import NO_MODEL, SEES, Jobs, Records, Setting
 from ppl_cf.simulator.intensity import Model
 from ppl_cf.simulator.rollout import PAST_BOUND, RAN_AWAY
 
@@ -113,8 +113,8 @@ class Stage:
         if problem.structure.states == 1 and factual and not fine:
             # With no state to abduct, cells only keep the rows short; and the real events mostly do that.
             step, cuts = step * 8, 0
-        self.timeline = build_timeline(data, problem.structure, step, cuts=cuts, until=self.until)
-        self.keys, self.covariates = noise.subject_keys(data.ids, seed), problem.covariates
+        self.timeline = build_timeline(data, problem.structure, step, problem.timed, cuts=cuts, until=self.until)
+        self.keys, self.features = noise.subject_keys(data.ids, seed), problem.known
 
     @cached_property
     def packing(self) -> Packing:
@@ -136,17 +136,17 @@ class Stage:
         paths = np.zeros((len(drawn), len(self.timeline.time) if self.factual else 1), np.int8)
         if self.factual and problem.structure.states > 1:
             for path, parameters, draw in zip(paths, drawn, index, strict=True):
-                keys = padded(noise.fold_each(self.keys, int(draw)), len(self.covariates))
-                path[:] = draw_path(
-                    problem.structure, parameters, self.packing, self.covariates, problem.step, keys, self._places
-                )
+                keys = padded(noise.fold_each(self.keys, int(draw)), len(self.features.covariates))
+                path[:] = draw_path(problem.structure, parameters, self.packing, self.features, keys, self._places)
         return Worlds(np.asarray(index), Parameters(*map(np.array, zip(*drawn, strict=True))), paths)
 
     @cached_property
     def records(self) -> Records:
         timeline, data = self.timeline, self.data
-        rows = timeline.time, timeline.kind, timeline.switch, timeline.factual, timeline.recorded, timeline.first
-        return _plain(Records(*rows, data.start, data.end, self.covariates, self._recorded_share()))
+        rows = timeline.time, timeline.kind, timeline.switch, timeline.factual, timeline.recorded, timeline.steps
+        return _plain(
+            Records(*rows, timeline.first, data.start, data.end, self.features.covariates, self._recorded_share())
+        )
 
     def require_sound(self, rollouts: Rollouts) -> Rollouts:
         if rollouts.ran_away.any():
@@ -182,19 +182,22 @@ class Replay:
         require_known(coupling, ("separate", "gumbel"), "coupling")
         self.stage, self.plan = stage, plan
         self.pooled = len(stage.data.outcomes + stage.data.terminal) if coupling == "gumbel" else 0
-        self._roles, self._no_rules = roles_of(stage.data), make_agent([], stage.data)
+        self._roles, self._no_rules = roles_of(stage.data, stage.problem.structure), make_agent([], stage.data)
+        timeline = stage.timeline
+        self._watcher_steps = timeline.steps
+        if plan.watcher.timed is not stage.problem.timed:
+            middle = timeline.time - timeline.width / 2
+            self._watcher_steps = steps_at(plan.watcher.timed, stage.data, timeline.subject, middle)
         self._room = 1 << 17  # events; it grows to what one rollout needs
         if not run_jobs.signatures:
             self._compile()
 
     def _compile(self) -> None:
         """By running no jobs, here and not on a worker's thread, where Ctrl-C would have to wait for it."""
-        problem, none = self.stage.problem, np.zeros(0, int)
-        parameters = problem.parameters(problem.start(np.random.default_rng(0), 0))
-        draws = Parameters(*(np.array([column]) for column in parameters))
+        none, draws = np.zeros(0, int), Parameters(*(column[None] for column in NO_MODEL.parameters))
         jobs = Jobs(none, none, none.astype(np.uint64), none.astype(np.uint64))
         out = Output.empty(0, 0, self._no_rules)
-        run_jobs(self._setting(parameters), draws, np.zeros((1, 1), np.int8), self._no_rules, jobs, out)
+        run_jobs(self._setting(None), draws, np.zeros((1, 0, 0)), np.zeros((1, 1), np.int8), self._no_rules, jobs, out)
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
@@ -204,9 +207,9 @@ class Replay:
 
     def run(self, worlds: Worlds, jobs: Jobs, agent: Agent | None = None) -> Rollouts:
         agent = agent or self.plan.agent or self._no_rules
-        # Rules that keep no belief are handed some model all the same, so that the simulator compiles only once.
-        setting = self._setting(agent.model or Parameters(*(column[0] for column in worlds.parameters)))
+        setting = self._setting(agent.model)
         agent, jobs = _plain(agent._replace(model=None, spread=float(agent.spread))), _plain(jobs)
+        time_ratios = _time_ratios(self.stage.features.basis, worlds.parameters)
         parts: list[Output] = []
         done = events = runaways = 0
         while done < len(jobs.subject):
@@ -214,7 +217,7 @@ class Replay:
             # The first batch is small, so that a model whose every record runs away is soon found out.
             batch = Jobs(*(column[done : done + (JOBS_AT_ONCE if done else 32)] for column in jobs))
             out = Output.empty(self._room, len(batch.subject), agent)
-            finished = run_jobs(setting, worlds.parameters, worlds.paths, agent, batch, out)
+            finished = run_jobs(setting, worlds.parameters, time_ratios, worlds.paths, agent, batch, out)
             if not finished:
                 require_within("events", self._room, "Replay shorter records.")
                 self._room *= 4
@@ -233,21 +236,32 @@ class Replay:
         owner, scores = np.repeat(np.arange(done), out.size), Scores(out.by_logits, out.by_position)
         return Rollouts(owner, out.time, out.kind, jobs.subject, start, out.end, until, out.status == RAN_AWAY, scores)
 
-    def _setting(self, watched: Parameters) -> Setting:
+    def _setting(self, watched: Parameters | None) -> Setting:
         stage, plan, structure = self.stage, self.plan, self.stage.problem.structure
+        watcher = NO_MODEL
+        if watched is not None:
+            ratios = _time_ratios(joint_basis(plan.watcher.timed), watched)
+            watcher = Model(_plain(watched), *_sources(plan.watcher.structure), ratios)
         return Setting(
             stage.records,
             _plain(plan.action),
             self._roles,
             *_sources(structure),
             step=float(stage.problem.step),
+            tick=stage.problem.tick,
             is_factual=stage.factual,
             redraws_state=structure.switching == "event",
             pooled=self.pooled,
             sees=SEES.index(plan.sees or "nothing"),
-            watcher=Model(_plain(watched), *_sources(plan.watcher)),
-            watcher_has_chain=plan.watcher.has_chain,
+            watcher=watcher,
+            watcher_has_chain=plan.watcher.structure.has_chain,
+            watcher_steps=self._watcher_steps,
         )
+
+
+def _time_ratios(basis: np.ndarray, parameters: Parameters) -> np.ndarray:
+    """[..., step, type]."""
+    return np.exp(basis @ parameters.timed.mT)
 
 
 def _sources(structure: Structure) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known, require_number
+from ppl_cf.hawkes.structure import Structure
 from ppl_cf.simulator.decisions import Agent
 from ppl_cf.simulator.intensity import NONE, Roles
 
@@ -93,16 +94,20 @@ def spared_states(agent: Agent, states: int) -> frozenset[tuple[int, int]]:
 
 def revised_subjects(agent: Agent, data: EventData) -> np.ndarray:
     """[subject] whether the rules have a trigger to answer, or a dose to replace."""
-    stop_of = roles_of(data).stop_of[agent.when]
+    stop_of = _stops(data)[0][agent.when]
     stopped = agent.when[(stop_of != NONE) & (agent.options == stop_of[:, None]).any(1)]
     triggers = np.isin(data.kind, agent.when) & (data.time >= data.start[data.subject])
     doses = np.isin(data.kind, list(ruled_types(agent))) & data.scored
     return np.bincount(data.subject[triggers | doses | np.isin(data.kind, stopped)], minlength=data.n_subjects) > 0
 
 
-def roles_of(data: EventData) -> Roles:
+def roles_of(data: EventData, structure: Structure) -> Roles:
+    return Roles(data.is_any(data.terminal), *_stops(data), np.isin(np.arange(structure.types), structure.once))
+
+
+def _stops(data: EventData) -> tuple[np.ndarray, np.ndarray]:
     stop_of, start_of = np.full((2, len(data.types)), NONE)
     for names in data.infusions.items():
         start, stop = map(data.types.index, names)
         stop_of[start], start_of[stop] = stop, start
-    return Roles(data.is_any(data.terminal), stop_of, start_of)
+    return stop_of, start_of

@@ -1,7 +1,5 @@
 """Does the model describe these records? Time-rescaled residuals, and records simulated from the fit."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -9,7 +7,6 @@ from scipy import stats
 from ppl_cf.counterfactual.replay import MOST_RUNAWAYS, Stage
 from ppl_cf.counterfactual.simulate import replicate
 from ppl_cf.data.records import EventData
-from ppl_cf.data.spells import Rows
 from ppl_cf.diagnostics.event_checks import listing
 from ppl_cf.diagnostics.finding import Finding, finding, not_possible
 from ppl_cf.errors import RunawayError
@@ -23,37 +20,34 @@ LEAST_RESIDUALS = 20  # of some type; with fewer, hardly any misfit could be see
 FAR = 3.5  # standard deviations
 
 
-def _dithered(data: EventData, seed: int) -> EventData:
-    """Where times were rounded, each event is put at random within the tick that it closes."""
+def _rounding(data: EventData) -> float:
+    """About the tick, where many times are the same."""
     distinct = np.unique(data.time[data.scored])
     if len(distinct) < 2 or len(distinct) > 0.9 * data.scored.sum():
-        return data
-    tick = np.minimum(np.median(np.diff(distinct)), data.time - data.start[data.subject])
-    # Moving these could carry them across a terminal event, or across the other half of an infusion.
-    fixed = data.is_any((*data.terminal, *data.infusions, *data.infusions.values()))[data.kind] | ~data.scored
-    time = data.time - ~fixed * tick * np.random.default_rng([seed, 8]).random(len(tick))
-    return replace(data, **Rows(data.subject, time, data.kind).sorted()._asdict())
+        return 0.0
+    return float(np.median(np.diff(distinct)))
 
 
 def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     """Columns event, residual: the expected count between events of a type, which is Exponential(1) if the model holds.
 
     States are one path drawn from their posterior. Records are laid end to end, so censored stretches count too.
+    Where times were rounded, each event is put at random within the tick that it closes.
     """
-    problem = fit.problem.on(_dithered(fit.data.sample(MOST_SUBJECTS, seed), seed))
+    problem = fit.problem.on(fit.data.sample(MOST_SUBJECTS, seed))
     stage = Stage(problem, seed, fine=True)
     timeline = stage.timeline
     path = np.asarray(stage.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
-    reading = read_blocks(
-        problem.structure, problem.parameters(fit.centre), stage.packing, problem.covariates, problem.step
-    )
+    reading = read_blocks(problem.structure, problem.parameters(fit.centre), stage.packing, problem.known)
     clock = np.cumsum(reading.expected[np.arange(len(path)), path], axis=0)
+    elapsed, tick = np.cumsum(timeline.width), problem.tick or _rounding(problem.data)
+    tick = np.minimum(tick, timeline.time - problem.data.start[timeline.subject])
+    moment = elapsed - tick * np.random.default_rng([seed, 8]).random(len(elapsed))
     tables = []
     for kind in problem.structure.modelled:
         occurs = (timeline.kind == kind) & timeline.inside & timeline.recorded[:, kind]
-        tables.append(
-            pd.DataFrame({"event": fit.data.types[kind], "residual": np.diff(clock[occurs, kind], prepend=0)})
-        )
+        expected = np.interp(np.sort(moment[occurs]), elapsed, clock[:, kind])
+        tables.append(pd.DataFrame({"event": fit.data.types[kind], "residual": np.diff(expected, prepend=0)}))
     return pd.concat(tables, ignore_index=True)
 
 

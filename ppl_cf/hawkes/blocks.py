@@ -24,6 +24,7 @@ class Rows(NamedTuple):
     arrivals: Any  # [exciter, row] events that join the decayed count as the row begins
     since: Any  # [exposure, row], as the row ends; negative before the first dose
     at_risk: Any  # [type, row]
+    steps: Any  # [time term, row]
 
     def block(self, index: Any) -> Rows:
         return Rows(*(column[index] for column in self))
@@ -106,5 +107,6 @@ def pack(timeline: Timeline, structure: Structure, capacity: int | None = None) 
         arrivals=laid_out(arrivals(timeline, structure)),
         since=laid_out(since),
         at_risk=laid_out(at_risk),
+        steps=laid_out(timeline.steps),
     )
     return Packing(rows, starts, position)

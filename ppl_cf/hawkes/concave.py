@@ -47,6 +47,8 @@ def maximum_likelihood(problem: HawkesProblem) -> Values | None:
         or structure.states > 1
         or structure.modulate
         or structure.covariates
+        or structure.timed
+        or structure.coarse
         or structure.learned_decay
     ):
         return None

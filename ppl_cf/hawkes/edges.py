@@ -11,18 +11,16 @@ from ppl_cf.compute import TUNED, once
 from ppl_cf.hawkes.blocks import Edge, Packing, Rows
 from ppl_cf.hawkes.chain import beliefs_at_edges, passage
 from ppl_cf.hawkes.likelihood import row_terms
-from ppl_cf.hawkes.structure import Parameters, Structure
+from ppl_cf.hawkes.structure import Known, Parameters, Structure
 
 
-def find_edges(
-    structure: Structure, parameters: Parameters, rows: Rows, blocks: Any, covariates: Any, step: Any
-) -> Edge:
+def find_edges(structure: Structure, parameters: Parameters, rows: Rows, blocks: Any, known: Known) -> Edge:
     """With a first axis of blocks. It takes one pass forwards, after which the blocks can be treated apart."""
     room, width = len(rows.width), len(structure.exciters) * (1 + bool(structure.learned_decay))
 
     def advance(index: Any, carry: Any) -> Any:
         counts, entering, passages = carry
-        terms = row_terms(structure, parameters, once(rows.block(index)), covariates, step, counts)
+        terms = row_terms(structure, parameters, once(rows.block(index)), known, counts)
         through = passage(terms.log_emission, terms.transition)
         return terms.last_counts, entering.at[index].set(counts), passages.at[index].set(through)
 
@@ -34,8 +32,8 @@ def find_edges(
 _find_edges = partial(jax.jit, static_argnums=0, compiler_options=TUNED)(find_edges)
 
 
-def edges_of(structure: Structure, parameters: Parameters, packing: Packing, covariates: Any, step: Any) -> list[Edge]:
+def edges_of(structure: Structure, parameters: Parameters, packing: Packing, known: Known) -> list[Edge]:
     if not packing.rows.cut_subjects:
         return [Edge()] * packing.blocks
-    found = jax.device_get(_find_edges(structure, parameters, packing.rows, packing.blocks, covariates, step))
+    found = jax.device_get(_find_edges(structure, parameters, packing.rows, packing.blocks, known))
     return list(map(Edge, *found, strict=True))

@@ -107,11 +107,11 @@ def count_features(decay: Any, rows: Rows, learned: bool, entering: Any, split: 
     return [Features.of(constant, pace, *column) for constant, pace, column in columns]
 
 
-def exposure_features(fade: Any, rows: Rows, learned: bool) -> list[Features]:
-    """A constant and each exposure as the row begins; then the exposures alone as it ends, and at each node."""
+def exposure_features(fade: Any, rows: Rows, learned: bool, lead: Any) -> list[Features]:
+    """A constant and each exposure as the row begins; then exposures alone, `lead` before its end and at each node."""
 
     def make(fade: Any) -> list[Any]:
-        times = (rows.since - (1 - part) * rows.width for part in (0.0, 1.0, *NODES))
+        times = (rows.since - back for back in (rows.width, lead, *((1 - node) * rows.width for node in NODES)))
         return [jnp.where(rows.since >= 0, jnp.exp(-fade[:, None] * jnp.where(t > 0, t, 0)), 0) for t in times]
 
     ones = jnp.ones_like(rows.width[None])

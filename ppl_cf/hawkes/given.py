@@ -7,19 +7,18 @@ import numpy as np
 
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.hawkes.problem import HawkesProblem, Values
-from ppl_cf.hawkes.settings import PRIOR_DEFAULTS
-
-SIGNED = ("log_rate_ratio", "covariate_effect", "switch_shift")
+from ppl_cf.hawkes.terms import PARAMETERS
 
 
 def given_values(problem: HawkesProblem, written: Mapping[str, Any]) -> Values:
     """Each site is an array, or a dict by the labels of its last axis. Rates and effects that are left out are 0."""
     for name in written:
-        require_known(name, problem.priors if name in PRIOR_DEFAULTS else PRIOR_DEFAULTS, "parameter of this model")
+        require_known(name, problem.priors if name in PARAMETERS else PARAMETERS, "parameter of this model")
     values = {}
     for name, prior in problem.priors.items():
         labels = problem.coords[problem.sites[name].dims[-1]]
-        blank = {"initial": 1 / problem.components, "half_life": np.nan, "exposure_half_life": np.nan}.get(name, 0.0)
+        kind = PARAMETERS[name].kind
+        blank = {"share": 1 / len(labels), "half-life": np.nan}.get(kind, 0.0)
         value, entry = np.full(prior.shape(), blank), written.get(name, {})
         try:
             if not isinstance(entry, Mapping):
@@ -34,10 +33,10 @@ def given_values(problem: HawkesProblem, written: Mapping[str, Any]) -> Values:
             ) from None
         if (
             np.isinf(value).any()
-            or (name not in SIGNED and (value < 0).any())
-            or ("half" in name and (value == 0).any())
+            or (kind != "log ratio" and (value < 0).any())
+            or (kind == "half-life" and (value == 0).any())
         ):
-            raise InputError(f"{name!r} must be finite{'' if name in SIGNED else ' and positive'}.")
+            raise InputError(f"{name!r} must be finite{'' if kind == 'log ratio' else ' and positive'}.")
         values[name] = value
     if abs(values.get("initial", np.ones(1)).sum() - 1) > 1e-9:
         raise InputError("'initial' must sum to 1.")
@@ -46,15 +45,15 @@ def given_values(problem: HawkesProblem, written: Mapping[str, Any]) -> Values:
 
 def _with_idle_half_lives(problem: HawkesProblem, values: Values) -> Values:
     """A half-life may be left out only where nothing depends on it."""
-    filled = {name: np.nan_to_num(value, nan=1.0) if "half" in name else value for name, value in values.items()}
-    parameters, structure = problem.parameters(filled), problem.structure
-    for name, sources, acts in (
-        ("half_life", structure.learned_decay, parameters.excitation.any((0, 1))),
-        ("exposure_half_life", structure.learned_fade, parameters.effect.any((0, 1)) | parameters.shift.any((0, 1))),
-    ):
-        for source, value in zip(sources, values.get(name, ()), strict=True):
-            if np.isnan(value) and acts[source]:
-                raise InputError(f"Give {name!r} for {problem.data.types[source]!r}.")
+    half_lives, governed = problem.timers
+    acting = {trace for name in governed.keys() & values.keys() for trace in governed[name][values[name].any(0)]}
+    filled = dict(values)
+    for name in half_lives.keys() & values.keys():
+        labels = problem.coords[PARAMETERS[name].dims[0]]
+        for label, trace, value in zip(labels, half_lives[name], values[name], strict=True):
+            if np.isnan(value) and trace in acting:
+                raise InputError(f"Give {name!r} for {label!r}.")
+        filled[name] = np.nan_to_num(values[name], nan=1.0)
     for name, value in filled.items():
         if np.isnan(value).any():
             raise InputError(f"{name!r} has a missing value.")

@@ -1,4 +1,9 @@
-"""The likelihood of one block of rows, with the states summed out."""
+"""The likelihood of one block of rows, with the states summed out by the forward algorithm.
+
+    log L = log sum_paths P(path) prod_rows exp(log rate(the row's event | state) - integral of sum_m rate_m(t | state))
+
+Where times are rounded, an event has the mean rate over its tick, and acts from the tick's end.
+"""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +15,7 @@ from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.chain import Smoothed, forward_backward
 from ppl_cf.hawkes.features import Features, count_features, exposure_features
-from ppl_cf.hawkes.structure import Parameters, Structure, step_probabilities
+from ppl_cf.hawkes.structure import Known, Parameters, Structure, step_probabilities
 from ppl_cf.hawkes.timeline import FRESH, STEP
 
 
@@ -26,9 +31,7 @@ class RowTerms(NamedTuple):
         return self.log_rate - self.total
 
 
-def row_terms(
-    structure: Structure, parameters: Parameters, rows: Rows, covariates: Any, step: Any, entering: Any
-) -> RowTerms:
+def row_terms(structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Any) -> RowTerms:
     """Rates and compensators in every state.
 
     The compensator is exact where exposure is constant. Elsewhere each source's exact integral is multiplied by
@@ -42,12 +45,16 @@ def row_terms(
         parameters.decay[exciters], rows, bool(structure.learned_decay), entering, parents
     )
     exposed_first, exposed_last, *exposed = exposure_features(
-        parameters.fade[exposures], rows, bool(structure.learned_fade)
+        parameters.fade[exposures], rows, bool(structure.learned_fade), known.tick / 2
     )
     linear = jnp.concatenate([parameters.baseline[..., None], parameters.excitation[..., exciters]], axis=-1)
 
     scored = (rows.kind == np.arange(structure.types)[:, None]) & rows.at_risk
-    rate = once(jnp.where(scored, at_end.weighted(linear), 0).sum(1))
+    at_event = linear
+    if structure.coarse:
+        elapsed = jnp.minimum(parameters.decay[exciters] * known.tick, 300)
+        at_event = linear * jnp.append(1, jnp.expm1(elapsed) / elapsed)
+    rate = once(jnp.where(scored, at_end.weighted(at_event), 0).sum(1))
     log_rate = once(jnp.log(rate + jnp.where(scored.any(0), 1e-300, 1)))
     parts = [(plain, integral.weighted(linear[:, plain]))] if len(plain) else []
     if len(modulated):
@@ -56,14 +63,24 @@ def row_terms(
         averaged = sum(share.weighted(own) * jnp.exp(at.weighted(effect)) for share, at in nodes)
         parts.append((modulated, averaged))
         log_rate += jnp.where(scored[modulated], exposed_last.weighted(effect), 0).sum(1)
-    if structure.covariates:
-        log_scale = parameters.covariate @ covariates[rows.subject].T
+    if structure.covariates or structure.timed:
+        log_scale = _log_scale(structure, parameters, rows, known)
         parts = [(targets, part * jnp.exp(log_scale[targets])) for targets, part in parts]
         log_rate += jnp.where(scored, log_scale, 0).sum(0)
     expected = [jnp.where(rows.at_risk[targets], part, 0) for targets, part in parts]
     by_type = jnp.concatenate(expected, axis=1)[:, np.argsort([*plain, *modulated])]
-    transition = _transitions(structure, parameters, rows, exposed_first, step)
+    transition = _transitions(structure, parameters, rows, exposed_first, known.step)
     return RowTerms(log_rate, sum(part.sum(1) for part in expected), by_type, transition, at_end.last)
+
+
+def _log_scale(structure: Structure, parameters: Parameters, rows: Rows, known: Known) -> Any:
+    """[type, row] from the features that are known beforehand."""
+    parts = []
+    if structure.covariates:
+        parts.append(parameters.covariate @ known.covariates[rows.subject].T)
+    if structure.timed:
+        parts.append(parameters.timed @ known.basis[rows.steps].sum(0).T)
+    return sum(parts)
 
 
 def _transitions(structure: Structure, parameters: Parameters, rows: Rows, exposed: Features, step: Any) -> Any:
@@ -88,7 +105,7 @@ def smooth(structure: Structure, log_emission: Any, transition: Any, rows: Rows,
 
 
 def block_gradient(
-    structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, covariates: Any, step: Any, credit: Any
+    structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, credit: Any
 ) -> tuple[Any, Parameters]:
     """Each row's log evidence, and the gradient of their sum: the complete-data score weighted by responsibilities.
 
@@ -97,7 +114,7 @@ def block_gradient(
     """
 
     def complete(parameters: Parameters) -> tuple[Any, Any, Any]:
-        terms = row_terms(structure, parameters, rows, covariates, step, edge.counts)
+        terms = row_terms(structure, parameters, rows, known, edge.counts)
         return terms.log_rate, terms.total, terms.transition
 
     (log_rate, expected, transition), pull_back = jax.vjp(complete, parameters)

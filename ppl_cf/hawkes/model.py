@@ -14,7 +14,8 @@ from ppl_cf.compute import once, require_float64
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.edges import find_edges
 from ppl_cf.hawkes.likelihood import block_gradient
-from ppl_cf.hawkes.structure import Parameters, Structure, assemble
+from ppl_cf.hawkes.structure import Known, Parameters, Structure
+from ppl_cf.hawkes.terms import assemble
 
 
 class Records(NamedTuple):
@@ -22,8 +23,7 @@ class Records(NamedTuple):
 
     rows: Rows
     blocks: Any
-    covariates: Any  # [subject, covariate], standardised
-    step: Any
+    known: Known
     decay: Any  # [type] the rates that are fixed
     fade: Any
     credit: Any = 1.0  # see `block_gradient`
@@ -32,10 +32,14 @@ class Records(NamedTuple):
 
 
 def hawkes_model(structure: Structure, priors: Mapping[str, Distribution], records: Records) -> None:
-    """One sample site for each prior, and the records as a factor with their states summed out."""
+    """The one definition of the posterior: each term's parameters, and the records with their states summed out.
+
+    rate_m(t | k) = (baseline + excitation) * exp(exposure + covariates + time terms)
+    """
     require_float64()
     values = {site: numpyro.sample(site, prior) for site, prior in priors.items()}
-    total, by_subject = _log_likelihood(structure, assemble(structure, values, records.decay, records.fade), records)
+    parameters = assemble(structure, values, records.decay, records.fade)
+    total, by_subject = _log_likelihood(structure, parameters, records)
     numpyro.deterministic("subject_log_likelihood", by_subject)
     numpyro.factor("records", total)
 
@@ -45,16 +49,14 @@ def _sum_blocks(structure: Structure, parameters: Parameters, records: Records) 
 
     edges = Edge()
     if records.cut is not None:
-        edges = find_edges(structure, parameters, records.rows, records.blocks, records.covariates, records.step)
+        edges = find_edges(structure, parameters, records.rows, records.blocks, records.known)
 
     def add(index: Any, sums: Any) -> Any:
         rows, edge = once(jax.tree.map(lambda column: column[index], (records.rows, edges)))
-        evidence, slope = block_gradient(
-            structure, parameters, rows, edge, records.covariates, records.step, records.credit
-        )
+        evidence, slope = block_gradient(structure, parameters, rows, edge, records.known, records.credit)
         return sums[0].at[rows.subject].add(evidence), jax.tree.map(jnp.add, sums[1], slope)
 
-    nothing = jnp.zeros(len(records.covariates)), jax.tree.map(jnp.zeros_like, parameters)
+    nothing = jnp.zeros(len(records.known.covariates)), jax.tree.map(jnp.zeros_like, parameters)
     return lax.fori_loop(records.first, records.blocks, add, nothing)
 
 

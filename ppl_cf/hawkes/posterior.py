@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from ppl_cf.compute import TUNED, in_float64
 from ppl_cf.hawkes.blocks import Edge, Packing, Rows
 from ppl_cf.hawkes.edges import edges_of
 from ppl_cf.hawkes.likelihood import row_terms, smooth
-from ppl_cf.hawkes.structure import Parameters, Structure
+from ppl_cf.hawkes.structure import Known, Parameters, Structure
 
 
 class Reading(NamedTuple):
@@ -22,19 +21,15 @@ class Reading(NamedTuple):
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=TUNED)
-def _read_block(
-    structure: Structure, parameters: Parameters, covariates: Any, step: Any, rows: Rows, edge: Edge
-) -> Reading:
-    terms = row_terms(structure, parameters, rows, covariates, step, edge.counts)
+def _read_block(structure: Structure, parameters: Parameters, known: Known, rows: Rows, edge: Edge) -> Reading:
+    terms = row_terms(structure, parameters, rows, known, edge.counts)
     smoothed = smooth(structure, terms.log_emission, terms.transition, rows, edge)
     columns = smoothed.log_evidence, smoothed.filtered, smoothed.responsibility, terms.expected
     return Reading(*(jnp.moveaxis(column, -1, 0) for column in columns))
 
 
 @in_float64
-def read_blocks(
-    structure: Structure, parameters: Parameters, packing: Packing, covariates: np.ndarray, step: float
-) -> Reading:
-    edges = edges_of(structure, parameters, packing, covariates, step)
-    read = partial(_read_block, structure, *jax.device_put((parameters, covariates)), step)
+def read_blocks(structure: Structure, parameters: Parameters, packing: Packing, known: Known) -> Reading:
+    edges = edges_of(structure, parameters, packing, known)
+    read = partial(_read_block, structure, *jax.device_put((parameters, known)))
     return Reading(*packing.gather(lambda index: read(packing.rows.block(index), edges[index])))

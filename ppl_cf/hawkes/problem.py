@@ -15,13 +15,17 @@ from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.problem import labels_of
 from ppl_cf.hawkes.blocks import Packing, pack
-from ppl_cf.hawkes.defaults import TimeScale, coordinates, default_sites
+from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.loading import PART_ROWS, load_rows
 from ppl_cf.hawkes.model import Records, hawkes_model
+from ppl_cf.hawkes.once import require_once_only
 from ppl_cf.hawkes.posterior import read_blocks
-from ppl_cf.hawkes.settings import HawkesSettings, choose_structure
-from ppl_cf.hawkes.structure import Parameters, Structure, assemble
-from ppl_cf.hawkes.timeline import Timeline, build_timeline
+from ppl_cf.hawkes.settings import HawkesSettings, choose_structure, resolve
+from ppl_cf.hawkes.structure import Known, Parameters, Structure
+from ppl_cf.hawkes.terms import PARAMETERS, TERMS, TIME_TERMS, assemble, coordinates, default_sites
+from ppl_cf.hawkes.terms.term import Context
+from ppl_cf.hawkes.terms.time_term import TimeTerm
+from ppl_cf.hawkes.timeline import Timeline, build_timeline, joint_basis
 from ppl_cf.limits import require_within
 from ppl_cf.priors import Site, resolve_priors
 
@@ -35,7 +39,7 @@ _assemble = jax.jit(assemble, static_argnums=0)
 
 @dataclass(frozen=True, eq=False)
 class HawkesProblem:
-    settings: HawkesSettings
+    settings: HawkesSettings  # with every choice resolved
     data: EventData
     structure: Structure
     sites: Mapping[str, Site]
@@ -49,25 +53,45 @@ class HawkesProblem:
     cuts: int = 0
     pieces: int = 1
     spare_subjects: bool = True  # pad the subjects, so that other data sets compile nothing
+    timed: tuple[TimeTerm, ...] = ()
 
     model: ClassVar = staticmethod(hawkes_model)
-    em_sites: ClassVar = ("baseline", "branching", "log_rate_ratio", "switch_rate")
+    em_sites: ClassVar = tuple(name for name, parameter in PARAMETERS.items() if parameter.has_em_step)
 
     @classmethod
     @in_float64
-    def bind(cls, settings: HawkesSettings, data: EventData, modelled: np.ndarray | None = None) -> HawkesProblem:
+    def bind(
+        cls, settings: HawkesSettings, data: EventData, modelled: np.ndarray | None = None, *, adapt: bool = True
+    ) -> HawkesProblem:
         """By default a treatment that is never given inside a window has no rate of its own."""
         if not isinstance(data, EventData):
             raise InputError(f"A Hawkes model takes the result of `cf.read_events`, not a {type(data).__name__}.")
         if modelled is None:
             modelled = (data.counts().sum(0) > 0) | ~data.is_any(data.treatments)
+        settings = resolve(settings, data, adapt=adapt)
         structure, decay, fade = choose_structure(settings, data, modelled)
-        sites, coords = default_sites(structure, data), coordinates(structure, data)
+        scale = TimeScale.of(data, settings.tick or 0.0)
+        step = settings.step or scale.step
+        timed = {name: TIME_TERMS[name].of(data, step, scale) for name in structure.timed}
+        context = Context(structure, data, scale, timed)
+        sites, coords = default_sites(context), coordinates(context)
         priors = resolve_priors(sites, coords, settings.priors)
-        step = float(settings.step or TimeScale.of(data).step)
         centre, spread = data.covariates.mean(0), data.covariates.std(0)
         spread[np.ptp(data.covariates, axis=0) == 0] = 1
-        return cls(settings, data, structure, sites, priors, coords, step, decay, fade, centre, spread)
+        return cls(
+            settings,
+            data,
+            structure,
+            sites,
+            priors,
+            coords,
+            step,
+            decay,
+            fade,
+            centre,
+            spread,
+            timed=tuple(timed.values()),
+        )
 
     def on(self, data: EventData) -> HawkesProblem:
         """The same model, priors and grid for other records."""
@@ -76,6 +100,7 @@ class HawkesProblem:
                 f"These records have types {data.types} and covariates {data.covariate_names}, but the model has "
                 f"{self.data.types} and {self.data.covariate_names}. Read them with the same settings."
             )
+        require_once_only(self.settings.once or (), data)
         return replace(self, data=data)
 
     @property
@@ -92,6 +117,14 @@ class HawkesProblem:
         return padded(standard, bucket(len(standard), least=1024)) if self.spare_subjects else standard
 
     @property
+    def tick(self) -> float:
+        return self.settings.tick or 0.0
+
+    @property
+    def known(self) -> Known:
+        return Known(self.covariates, joint_basis(self.timed), self.step, self.tick)
+
+    @property
     def _fading(self) -> bool:
         return any(source in self.structure.learned_fade or self.fade[source] for source in self.structure.modulators)
 
@@ -102,13 +135,16 @@ class HawkesProblem:
     @cached_property
     def timeline(self) -> Timeline:
         cuts, pieces = (self.cuts, self.pieces) if self._fading else (0, 1)
-        return build_timeline(self.data, self.structure, self.step, grid=self._gridded, cuts=cuts, pieces=pieces)
+        return build_timeline(
+            self.data, self.structure, self.step, self.timed, grid=self._gridded, cuts=cuts, pieces=pieces
+        )
 
     @cached_property
     def row_estimate(self) -> np.ndarray:
         """[subject] about how many rows, without making them."""
         data = self.data
         cells = (data.end - data.start) / self.step * self._gridded
+        cells += sum(one.count(data) for one in self.timed)
         require_within("grid cells", cells.sum(), "Choose a longer `step`.")
         return np.asarray(np.bincount(data.subject, minlength=data.n_subjects) + cells + 2)
 
@@ -150,7 +186,7 @@ class HawkesProblem:
     def records(self) -> Records:
         rows, blocks = load_rows(self)
         device = rows.width.device if on_gpu(rows) else None
-        rest = jax.device_put((blocks, self.covariates, self.step, self.decay, self.fade), device)
+        rest = jax.device_put((blocks, self.known, self.decay, self.fade), device)
         return Records(rows, *rest)._replace(cut=rows.cut_subjects or None)
 
     @property
@@ -159,17 +195,9 @@ class HawkesProblem:
 
     @property
     def timers(self) -> tuple[Values, Values]:
-        structure = self.structure
-        exposure = structure.types + np.arange(structure.types)
-        half_lives = {
-            "half_life": np.array(structure.learned_decay),
-            "exposure_half_life": exposure[list(structure.learned_fade)],
-        }
-        return half_lives, {
-            "branching": np.array([source for source, _ in structure.excite]),
-            "log_rate_ratio": exposure[[source for source, _ in structure.modulate]],
-            "switch_shift": exposure[list(structure.movers)],
-        }
+        traces = {name: trace for term in TERMS for name, trace in term.traces(self.structure).items()}
+        half_lives = {name: trace for name, trace in traces.items() if PARAMETERS[name].kind == "half-life"}
+        return half_lives, {name: trace for name, trace in traces.items() if name not in half_lives}
 
     @property
     def treatment_of(self) -> dict[str, str]:
@@ -192,7 +220,7 @@ class HawkesProblem:
 
     def read(self, values: Values) -> Any:
         """The states' posterior and the expected counts, row by row."""
-        return read_blocks(self.structure, self.parameters(values), self.packing, self.covariates, self.step)
+        return read_blocks(self.structure, self.parameters(values), self.packing, self.known)
 
     def start(self, rng: np.random.Generator, index: int) -> Values:
         """The first start spreads the states from quiet to busy; the others add noise to less and less of that."""

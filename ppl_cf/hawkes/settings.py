@@ -1,39 +1,35 @@
 """What a user chooses about a Hawkes model, and what those choices mean for one data set."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 from pandas.api.types import is_list_like
 
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known, require_number
+from ppl_cf.hawkes.defaults import TimeScale
+from ppl_cf.hawkes.once import find_once_only, require_once_only
 from ppl_cf.hawkes.structure import Structure
+from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
+from ppl_cf.hawkes.ticks import find_tick
 from ppl_cf.limits import require_within
 from ppl_cf.priors import PriorChoice, check_prior_choice, describe_prior
 
-PRIOR_DEFAULTS = {
-    "baseline": "LogNormal around half of each type's observed rate, scale 1.5",
-    "branching": "Exponential; all sources together are expected to explain at most half of a type's events",
-    "log_rate_ratio": "Normal(0, 1)",
-    "half_life": "LogNormal around the mean gap between events, scale 1",
-    "exposure_half_life": "LogNormal between that gap and the length of a record, scale 1",
-    "covariate_effect": "Normal(0, 0.5) for each standard deviation",
-    "initial": "Dirichlet(2)",
-    "switch_rate": "LogNormal around a few switches in a record, scale 1",
-    "switch_shift": "StudentT(4, 0, 0.2)",
-}
+PRIOR_DEFAULTS = {name: parameter.prior for name, parameter in PARAMETERS.items()}
 BY_NAME = {
     "half_life": "{'drug': 6.0} (or one number for all)",
     "excitation_half_life": "{'crisis': 2.0}",
     "pairs": "{('drug', 'crisis'): 'modulate'}",
 }
+DEFAULT_STATES = 2  # at the most
 
 
 @dataclass(frozen=True, repr=False)
 class HawkesSettings:
-    states: int | str = 2
+    states: int | str | None = None
     switching: str = "time"
     effects: str = "signed"
     step: float | None = None
@@ -43,16 +39,25 @@ class HawkesSettings:
     excitation: bool = True
     pairs: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     treatments_move_state: bool | None = None
+    tick: float | None = None
+    once: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         self._require_shapes()
-        if self.states != "auto":
+        if self.states is not None and self.states != "auto":
             require_count(self.states, "states")
             require_within("states", int(self.states), "Records seldom tell more than a few states apart.")
         require_known(self.switching, ("time", "event", "subject"), "switching")
         require_known(self.effects, ("signed", "additive"), "effects")
         if self.step is not None:
             require_number(self.step, "`step`", above=0)
+        if self.tick is not None and self.tick != 0:
+            require_number(self.tick, "`tick`", above=0)
+        for name in TIME_TERMS:
+            if not isinstance(getattr(self, name), bool | None):
+                raise InputError(f"`{name}` is True or False, not {getattr(self, name)!r}.")
+        if isinstance(self.once, str) or not isinstance(self.once, Sequence | None):
+            raise InputError(f"`once` is a list of event types, or [] for none, not {self.once!r}.")
         check_prior_choice(self.priors, PRIOR_DEFAULTS)
         for value in self.half_life.values() if isinstance(self.half_life, Mapping) else [self.half_life]:
             if value is not None and value != math.inf:
@@ -87,11 +92,34 @@ class HawkesSettings:
         return "\n".join([f"Hawkes({head})", *(f"  {name} ~ {text}" for name, text in (PRIOR_DEFAULTS | own).items())])
 
 
+def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) -> HawkesSettings:
+    """The settings, with each choice that was left open made from the records; or, unless `adapt`, made as off.
+
+    The additive model and flat priors are kept as they are published.
+    """
+    adapt = adapt and settings.effects == "signed" and not isinstance(settings.priors, str)
+    tick, once = settings.tick, settings.once
+    if tick is None:
+        tick = find_tick(data) if adapt else 0.0
+    if once is None:
+        once = find_once_only(data) if adapt else ()
+    require_once_only(once, data)
+    scale = TimeScale.of(data, tick)
+    step = scale.in_whole_ticks(float(settings.step or scale.step))
+    timed: dict[str, Any] = {
+        name: adapt and term.suits(data, step, scale)
+        for name, term in TIME_TERMS.items()
+        if getattr(settings, name) is None
+    }
+    states = DEFAULT_STATES if settings.states is None else settings.states
+    return replace(settings, states=states, step=step, tick=float(tick), once=tuple(once), **timed)
+
+
 def choose_structure(
     settings: HawkesSettings, data: EventData, modelled: np.ndarray
 ) -> tuple[Structure, np.ndarray, np.ndarray]:
-    """The structure, and the fixed rates of decay and of fading (1 where learned or unused)."""
-    types = data.types
+    """From resolved settings: the structure, and the fixed rates of decay and of fading (1 where learned or unused)."""
+    types, states = data.types, int(settings.states or DEFAULT_STATES)
     treatment, terminal = data.is_any(data.treatments), data.is_any(data.terminal)
     links = _links(settings, data)
     links[terminal] = links[:, ~modelled] = "nothing"
@@ -100,7 +128,7 @@ def choose_structure(
         for link in ("excite", "modulate")
     )
     move = settings.effects == "signed" if settings.treatments_move_state is None else settings.treatments_move_state
-    chain = settings.switching == "time" and int(settings.states) > 1
+    chain = settings.switching == "time" and states > 1
     movers = np.flatnonzero(treatment & move & chain).tolist()
     exciters = sorted({source for source, _ in excite})
     exposures = sorted({source for source, _ in modulate} | set(movers))
@@ -123,7 +151,7 @@ def choose_structure(
 
     structure = Structure(
         types=len(types),
-        states=int(settings.states),
+        states=states,
         switching=settings.switching,
         modelled=tuple(np.flatnonzero(modelled).tolist()),
         excite=excite,
@@ -133,6 +161,9 @@ def choose_structure(
         learned_fade=tuple(source for source in exposures if np.isnan(fade[source])),
         infusions=tuple((types.index(start), types.index(stop)) for start, stop in data.infusions.items()),
         covariates=len(data.covariate_names),
+        timed=tuple(name for name in TIME_TERMS if getattr(settings, name)),
+        once=tuple(sorted(types.index(name) for name in settings.once or ())),
+        coarse=bool(settings.tick),
     )
     return structure, np.nan_to_num(decay, nan=1.0), np.nan_to_num(fade, nan=1.0)
 
@@ -158,6 +189,11 @@ def _links(settings: HawkesSettings, data: EventData) -> np.ndarray:
         # A replay cannot make the pause that follows each real onset, so stacking excitation would run away.
         episodes = _episode_types(data)
         links[episodes, episodes] = "modulate"
+    once = data.is_any(list(settings.once or ()))
+    if settings.excitation and settings.effects == "signed":
+        # A milestone, such as a relapse or a recovery, can raise later risks or lower them.
+        links[once & outcome] = "modulate"
+    links[once, once] = "nothing"
     stop = data.is_any(tuple(data.infusions.values()))
     links[stop] = "nothing"  # a stop acts by ending its infusion's exposure
     for (source, target), link in settings.pairs.items():

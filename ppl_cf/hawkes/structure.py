@@ -1,17 +1,18 @@
 """Which parameters a model has, and the dense arrays that the kernels read."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 
 Pairs = tuple[tuple[int, int], ...]
 
 
 class Parameters(NamedTuple):
-    """rate[m | k] = (baseline[k, m] + excitation[k, m] . x) * exp(effect[k, m] . e + covariate[m] . w)."""
+    """rate[m | k] = (baseline[k, m] + excitation[k, m] . x) * exp(effect[k, m] . e + covariate[m] . w + timed[m] . b).
+
+    x holds the decayed counts, e the exposures, w the covariates and b the time terms' bases.
+    """
 
     baseline: Any  # [state, target]
     excitation: Any  # [state, target, source]
@@ -22,6 +23,16 @@ class Parameters(NamedTuple):
     initial: Any  # [state]
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
+    timed: Any = None  # [target, feature]
+
+
+class Known(NamedTuple):
+    """What the rates read that no event changes."""
+
+    covariates: Any  # [subject, covariate], standardised
+    basis: Any  # [step, feature] the time terms' bases, as the blocks of one matrix
+    step: Any  # of the state's grid
+    tick: Any  # to which times were rounded
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,9 @@ class Structure:
     learned_fade: tuple[int, ...]
     infusions: Pairs  # (start, stop)
     covariates: int
+    timed: tuple[str, ...] = ()  # the time terms that are on
+    once: tuple[int, ...] = ()  # types that a subject can have only once
+    coarse: bool = False  # whether times are rounded to a tick
 
     @property
     def exciters(self) -> list[int]:
@@ -64,38 +78,6 @@ class Structure:
     def moves(self) -> list[tuple[int, int]]:
         states = range(self.states if self.has_chain else 0)
         return [(origin, goal) for origin in states for goal in states if origin != goal]
-
-
-def assemble(structure: Structure, values: Mapping[str, Any], decay: Any, fade: Any) -> Parameters:
-    """Spread the model's sample sites over dense arrays. `decay` and `fade` hold the rates that are fixed."""
-    states, types = structure.states, structure.types
-
-    def spread(site: str, shape: tuple[int, ...], *index: Any) -> Any:
-        return jnp.zeros(shape).at[index].set(values[site]) if site in values else jnp.zeros(shape)
-
-    def by_pair(site: str, pairs: Pairs) -> Any:
-        source, target = np.array(pairs, int).reshape(-1, 2).T
-        return spread(site, (states, types, types), slice(None), target, source)
-
-    def rates(site: str, fixed: Any, learned: tuple[int, ...]) -> Any:
-        return jnp.asarray(fixed).at[np.array(learned)].set(np.log(2) / values[site]) if learned else jnp.asarray(fixed)
-
-    modelled = np.array(structure.modelled, int)
-    origin, goal = np.array(structure.moves, int).reshape(-1, 2).T
-    decay = rates("half_life", decay, structure.learned_decay)
-    return Parameters(
-        baseline=spread("baseline", (states, types), slice(None), modelled),
-        excitation=by_pair("branching", structure.excite) * decay,
-        decay=decay,
-        effect=by_pair("log_rate_ratio", structure.modulate),
-        fade=rates("exposure_half_life", fade, structure.learned_fade),
-        covariate=spread("covariate_effect", (types, structure.covariates), modelled),
-        initial=jnp.asarray(values.get("initial", np.ones(1))),
-        switch=spread("switch_rate", (states, states), origin, goal),
-        shift=spread(
-            "switch_shift", (states, states, types), origin[:, None], goal[:, None], np.array(structure.movers, int)
-        ),
-    )
 
 
 def step_probabilities(rates: Any, step: Any, stays: Any, axis: int) -> Any:

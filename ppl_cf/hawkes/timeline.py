@@ -1,8 +1,10 @@
 """Each subject's record cut into rows, within which nothing jumps."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.structure import Structure
@@ -11,6 +13,32 @@ from ppl_cf.limits import require_within
 NO_EVENT = -1
 STAY, STEP, FRESH = 0, 1, 2  # what the state does as a row begins: nothing, a step of the chain, or a new draw
 SNAP = 1e-5  # in steps: an event this near a cell's edge is on it
+
+
+class Steps(Protocol):
+    """Features that are known beforehand, and constant over steps of time. See `TimeTerm`."""
+
+    @property
+    def basis(self) -> np.ndarray: ...
+
+    def changes(self, data: EventData, until: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def step_at(self, data: EventData, subject: np.ndarray, time: np.ndarray) -> np.ndarray: ...
+
+
+def joint_basis(timed: Sequence[Steps]) -> np.ndarray:
+    """The bases as the blocks of one matrix, each followed by a row of zeros."""
+    blocks = [np.vstack([one.basis, np.zeros(one.basis.shape[1])]) for one in timed]
+    return block_diag(*blocks) if blocks else np.zeros((0, 0))
+
+
+def steps_at(timed: Sequence[Steps], data: EventData, subject: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """[time, term] rows of `joint_basis`."""
+    steps, first = np.zeros((len(time), len(timed)), np.int16), 0
+    for column, one in enumerate(timed):
+        steps[:, column] = first + one.step_at(data, subject, time)
+        first += len(one.basis) + 1
+    return steps
 
 
 class Timeline(NamedTuple):
@@ -25,19 +53,21 @@ class Timeline(NamedTuple):
     factual: np.ndarray  # not after the subject's end
     recorded: np.ndarray  # [row, type]
     first: np.ndarray  # [subject + 1] each subject's first row
+    steps: np.ndarray  # [row, time term] see `steps_at`
 
 
 def build_timeline(
     data: EventData,
     structure: Structure,
     step: float,
+    timed: Sequence[Steps] = (),
     *,
     grid: bool = True,
     cuts: int = 0,
     pieces: int = 1,
     until: np.ndarray | None = None,
 ) -> Timeline:
-    """Rows end at events, cell edges and the edges of gaps.
+    """Rows end at events, cell edges, and the edges of gaps and of the time terms' steps.
 
     `cuts` adds rows at step/2, step/4, ... after each change of exposure, where the quadrature is hardest.
     `pieces` splits every cell for the same purpose. `until` carries the grid on past the records' ends.
@@ -46,6 +76,7 @@ def build_timeline(
     everyone = np.arange(data.n_subjects)
     marks = [(everyone, data.start), (everyone, data.end), (everyone, until)]
     marks += [_within(data.start, until, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
+    marks += [_within(data.start, until, *one.changes(data, until)) for one in timed]
     changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
     lags = step / 2 ** (np.arange(1, cuts * pieces + 1) / pieces)
     marks += [_within(data.start, data.end, data.subject[changes], data.time[changes] + lag) for lag in lags]
@@ -74,7 +105,8 @@ def build_timeline(
     switch[inside & ~np.roll(inside, 1)] = FRESH
     first = np.searchsorted(subject, np.arange(data.n_subjects + 1))
     factual, recorded = time <= data.end[subject], _recorded(data, subject, time)
-    return Timeline(subject, time, width, kind, switch, inside, factual, recorded, first)
+    steps = steps_at(timed, data, subject, time - SNAP * step)  # an event on an edge belongs to the step before
+    return Timeline(subject, time, width, kind, switch, inside, factual, recorded, first, steps)
 
 
 def _keys(subject: np.ndarray, time: np.ndarray) -> np.ndarray:
@@ -164,6 +196,8 @@ def exposure_and_risk(timeline: Timeline, structure: Structure) -> tuple[np.ndar
         running = _running(timeline, start, stop)
         at_risk[:, start] &= ~running
         at_risk[:, stop] &= running
+    for kind in structure.once:
+        at_risk[:, kind] &= np.isinf(latest_before(timeline, kind))
     since = np.empty((len(timeline.time), len(structure.exposures)))
     for column, source in enumerate(structure.exposures):
         since[:, column] = timeline.time - last_full(timeline, structure, source)

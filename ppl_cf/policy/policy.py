@@ -20,6 +20,7 @@ from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.policy.optimise import OptimizeOptions, Tuned
 from ppl_cf.policy.rewards import Reward
 from ppl_cf.simulator.decisions import Agent, Dosing, delay_position, fill_chances, is_free
+from ppl_cf.simulator.inputs import new_history
 from ppl_cf.simulator.intensity import NONE, is_possible
 
 if TYPE_CHECKING:
@@ -148,7 +149,7 @@ class TunedRules:
     def _barred(self, index: int, time: np.ndarray, kind: np.ndarray, began: float, now: float) -> list[int]:
         """The rule's treatments that it would not give, were its trigger to occur now."""
         like, agent = self.problem.data, self.tuned.agent
-        roles, trigger = roles_of(like), agent.when[index]
+        roles, trigger = roles_of(like, self.problem.structure), agent.when[index]
         if not ((time == now) & (kind == trigger)).any():
             time, kind = np.append(time, now), np.append(kind, trigger)
         latest = np.full(len(like.types), -np.inf)
@@ -156,8 +157,9 @@ class TunedRules:
         given = np.bincount(kind[time > began], minlength=len(like.types))
         free = is_free(agent, index, now, Dosing(np.full(len(like.types), np.inf), latest, given))
         running = (roles.stop_of != NONE) & (latest > latest[roles.stop_of])
+        history = new_history(len(like.types))._replace(running=running, spent=roles.once & np.isfinite(latest))
         options = [option for option in agent.options[index] if option != NOTHING]
-        return [option for option in options if not (free and is_possible(running, roles, option))]
+        return [option for option in options if not (free and is_possible(history, roles, option))]
 
     def _beliefs(
         self, time: np.ndarray, kind: np.ndarray, began: float, now: float, covariates: Mapping[str, float], gaps: Any
@@ -187,7 +189,7 @@ class TunedRules:
             **events._asdict(),
         )
         problem = self.problem.on(data)
-        reading = read_blocks(problem.structure, model, problem.packing, problem.covariates, problem.step)
+        reading = read_blocks(problem.structure, model, problem.packing, problem.known)
         return reading.filtered[problem.timeline.first[1:] - 1]
 
     def progress(self) -> pd.DataFrame:

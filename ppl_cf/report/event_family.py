@@ -10,6 +10,7 @@ import pandas as pd
 
 from ppl_cf.counterfactual.whatif import WhatIf
 from ppl_cf.diagnostics.verdict import Verdict
+from ppl_cf.hawkes.terms import TERMS
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
 from ppl_cf.report.family import Question
@@ -38,8 +39,8 @@ class EventFamily:
 
     def assumptions(self) -> list[str]:
         data = self.records
-        held = ["their earlier events"] * bool(self.structure.excite) + ["a hidden state"] * (self.structure.states > 1)
-        allowed = wording.listed([*held, *data.covariate_names] or ["nothing, as suits only a randomised trial"])
+        held = [words for term in TERMS for words in term.allows_for(self.structure, data)]
+        allowed = wording.listed(held or ["nothing, as suits only a randomised trial"])
         found = [
             f"Nothing is missing from why subjects were treated. The model allows for {allowed}. If "
             "clinicians also acted on something else that foretells outcomes, the answers are biased, and no check "

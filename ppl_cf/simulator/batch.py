@@ -32,12 +32,22 @@ class Output(NamedTuple):
 
 def _compile(digest: str) -> Dispatcher:
     @numba.njit(cache=True, nogil=True, error_model="numpy")
-    def run_jobs(setting: Setting, draws: Parameters, paths: np.ndarray, agent: Agent, jobs: Jobs, out: Output) -> int:
+    def run_jobs(
+        setting: Setting,
+        draws: Parameters,
+        time_ratios: np.ndarray,
+        paths: np.ndarray,
+        agent: Agent,
+        jobs: Jobs,
+        out: Output,
+    ) -> int:
         """Run the jobs until the buffer is full, and return how many are finished."""
         _ = digest  # what a function closes over is part of its key in the cache
         work, written = new_workspace(setting, agent, draws.initial.shape[1]), 0
         for job in range(len(jobs.subject)):
-            model = Model(one_draw(draws, jobs.draw[job]), setting.exciters, setting.exposures)
+            model = Model(
+                one_draw(draws, jobs.draw[job]), setting.exciters, setting.exposures, time_ratios[jobs.draw[job]]
+            )
             out.status[job], out.size[job], out.end[job] = roll_out(
                 setting,
                 model,

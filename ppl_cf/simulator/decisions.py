@@ -168,14 +168,14 @@ def decide(
     features: np.ndarray,
     key: np.uint64,
     earliest: float,
-    running: np.ndarray,
+    history: History,
     dosing: Dosing,
     roles: Roles,
     scores: Scores,
     chances: np.ndarray,
 ) -> None:
-    """Answer the rule's latest trigger. To start an infusion that runs, or stop one that does not, is to do nothing."""
+    """Answer the rule's latest trigger. An option that is not possible, such as to start what runs, gives nothing."""
     kind = _draw_option(agent, rule, features, fold(key, 0), scores, chances)
-    if kind != NONE and is_possible(running, roles, kind):
+    if kind != NONE and is_possible(history, roles, kind):
         delay = _draw_delay(agent, rule, features, fold(key, 1), scores)
         dosing.due[kind] = max(dosing.latest[agent.when[rule]] + delay, earliest)

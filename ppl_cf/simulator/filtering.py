@@ -15,7 +15,8 @@ from ppl_cf.simulator.intensity import History, Model, age, fill_transition, rat
 class Filter(NamedTuple):
     model: Model
     history: History
-    scale: np.ndarray  # [type]
+    covariate_ratio: np.ndarray  # [type]
+    scale: np.ndarray
     belief: np.ndarray  # [state]
     # Room to work in.
     average: History

@@ -12,6 +12,13 @@ from ppl_cf.simulator.intensity import History, Model, Roles
 
 SEES = ("nothing", "state", "history")
 SEES_NOTHING, SEES_STATE, SEES_HISTORY = range(3)
+# Rules that keep no belief are handed this all the same, so that the simulator compiles only once.
+NO_MODEL = Model(
+    Parameters(*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 2, 1, 2, 3, 2))),
+    np.zeros(0, np.uint64),
+    np.zeros(0, np.uint64),
+    np.zeros((0, 0)),
+)
 
 
 class Records(NamedTuple):
@@ -22,6 +29,7 @@ class Records(NamedTuple):
     switch: np.ndarray
     factual: np.ndarray  # within the real record
     recorded: np.ndarray  # [row, type]
+    steps: np.ndarray  # [row, time term]
     first: np.ndarray
     start: np.ndarray  # [subject]
     end: np.ndarray  # of the real record
@@ -49,12 +57,14 @@ class Setting(NamedTuple):
     exciters: np.ndarray
     exposures: np.ndarray
     step: float
+    tick: float  # to which times are rounded up, or 0
     is_factual: bool  # whether there is a real record after the start
     redraws_state: bool  # after every event
     pooled: int  # so many of the first types are thinned together, under the Gumbel coupling
     sees: int
     watcher: Model  # by which rules keep their belief
     watcher_has_chain: bool
+    watcher_steps: np.ndarray  # [row, time term] of its own model
 
 
 class Jobs(NamedTuple):
@@ -72,7 +82,9 @@ class Workspace(NamedTuple):
     watcher: Filter
     dosing: Dosing
     runs_like: np.ndarray  # [type] as in `Action`, for the run that is under way
-    scale: np.ndarray  # [type]
+    deferred: np.ndarray  # events drawn in this tick, which are recorded at its end
+    covariate_ratio: np.ndarray
+    scale: np.ndarray
     recorded: np.ndarray  # the chance that an event would be recorded
     at_risk: np.ndarray  # the same, where the model may draw it in the replay; else 0
     bounds: np.ndarray
@@ -86,8 +98,10 @@ class Workspace(NamedTuple):
 
 
 @register_jitable
-def _new_history(types: int) -> History:
-    return History(np.zeros(types), np.zeros(types), np.zeros(types, np.bool_), np.zeros(types))
+def new_history(types: int) -> History:
+    return History(
+        np.zeros(types), np.zeros(types), np.zeros(types, np.bool_), np.zeros(types, np.bool_), np.zeros(types)
+    )
 
 
 @register_jitable
@@ -95,19 +109,22 @@ def new_workspace(setting: Setting, agent: Agent, states: int) -> Workspace:
     types, watched = len(setting.roles.terminal), len(setting.watcher.parameters.initial)
     rules, features, options = agent.logits.shape
     return Workspace(
-        real=_new_history(types),
-        replayed=_new_history(types),
+        real=new_history(types),
+        replayed=new_history(types),
         watcher=Filter(
             model=setting.watcher,
-            history=_new_history(types),
+            history=new_history(types),
+            covariate_ratio=np.zeros(types),
             scale=np.zeros(types),
             belief=np.zeros(watched),
-            average=_new_history(types),
+            average=new_history(types),
             by_state=np.zeros(watched),
             predicted=np.zeros(watched),
         ),
         dosing=Dosing(np.zeros(types), np.zeros(types), np.zeros(types)),
         runs_like=np.zeros(types, np.int64),
+        deferred=np.zeros(types),
+        covariate_ratio=np.zeros(types),
         scale=np.zeros(types),
         recorded=np.zeros(types),
         at_risk=np.zeros(types),
@@ -134,4 +151,5 @@ def one_draw(draws: Parameters, draw: int) -> Parameters:
         draws.initial[draw],
         draws.switch[draw],
         draws.shift[draw],
+        draws.timed[draw],
     )

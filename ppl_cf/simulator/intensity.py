@@ -23,12 +23,14 @@ class Roles(NamedTuple):
     terminal: np.ndarray
     stop_of: np.ndarray  # an infusion's stop, or NONE
     start_of: np.ndarray  # the infusion that a stop ends, or NONE
+    once: np.ndarray  # whether a subject can have it only once
 
 
 class Model(NamedTuple):
     parameters: Parameters
     exciters: np.ndarray  # the types whose decayed count some rate reads
     exposures: np.ndarray  # the same for exposure
+    time_ratio: np.ndarray  # [step, type] exp(timed . basis) in each step of each time term
 
 
 class History(NamedTuple):
@@ -37,6 +39,7 @@ class History(NamedTuple):
     decayed: np.ndarray  # the exponentially decayed count
     exposure: np.ndarray
     running: np.ndarray  # infusions
+    spent: np.ndarray  # what can happen once, and has
     tied: np.ndarray  # events of the present instant, which act only once time moves on
 
 
@@ -45,6 +48,7 @@ def clear(history: History) -> None:
     fill(history.decayed, 0.0)
     fill(history.exposure, 0.0)
     fill(history.running, False)
+    fill(history.spent, False)
     fill(history.tied, 0.0)
 
 
@@ -62,6 +66,7 @@ def settle(history: History, model: Model, roles: Roles) -> None:
                 history.running[kind] = True
             if roles.start_of[kind] != NONE:
                 history.running[roles.start_of[kind]] = False
+            history.spent[kind] = roles.once[kind]
             history.tied[kind] = 0
 
 
@@ -84,17 +89,17 @@ def same(one: History, other: History) -> bool:
     for kind in range(len(one.decayed)):
         if one.decayed[kind] != other.decayed[kind] or one.exposure[kind] != other.exposure[kind]:
             return False
-        if one.running[kind] != other.running[kind]:
+        if one.running[kind] != other.running[kind] or one.spent[kind] != other.spent[kind]:
             return False
     return True
 
 
 @compiled
-def is_possible(running: np.ndarray, roles: Roles, kind: int) -> bool:
-    """An infusion can start only while off, and stop only while on."""
+def is_possible(history: History, roles: Roles, kind: int) -> bool:
+    """An infusion can start only while off, and stop only while on. What can happen once cannot happen again."""
     if roles.start_of[kind] != NONE:
-        return bool(running[roles.start_of[kind]])
-    return not running[kind]
+        return bool(history.running[roles.start_of[kind]])
+    return not history.running[kind] and not history.spent[kind]
 
 
 @compiled
@@ -128,12 +133,21 @@ def rate_bound(history: History, model: Model, state: int, target: int) -> float
 
 
 @compiled
-def fill_scale(scale: np.ndarray, parameters: Parameters, covariates: np.ndarray) -> None:
-    for target in range(len(scale)):
-        log_scale = 0.0
+def fill_covariate_ratio(ratio: np.ndarray, parameters: Parameters, covariates: np.ndarray) -> None:
+    for target in range(len(ratio)):
+        log_ratio = 0.0
         for feature in range(len(covariates)):
-            log_scale += parameters.covariate[target, feature] * covariates[feature]
-        scale[target] = math.exp(log_scale)
+            log_ratio += parameters.covariate[target, feature] * covariates[feature]
+        ratio[target] = math.exp(log_ratio)
+
+
+@compiled
+def fill_scale(scale: np.ndarray, covariate_ratio: np.ndarray, model: Model, steps: np.ndarray) -> None:
+    """`steps` holds the step that each time term is in."""
+    for target in range(len(scale)):
+        scale[target] = covariate_ratio[target]
+        for term in range(len(steps)):
+            scale[target] *= model.time_ratio[steps[term], target]
 
 
 @compiled

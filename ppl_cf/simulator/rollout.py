@@ -2,18 +2,30 @@
 
 Each turn moves on to the next of these: a point of the noise, the end of a row, a listed event, or a dose that is due.
 Events of one instant do not act on each other: they take effect, and rules answer them, as time moves on.
+Where times are rounded, an event that is drawn is deferred to the end of its tick.
 """
 
 import math
 
 import numpy as np
 
-from ppl_cf.hawkes.timeline import FRESH, STAY, STEP
+from ppl_cf.hawkes.timeline import FRESH, SNAP, STAY, STEP
 from ppl_cf.simulator import filtering, thinning
 from ppl_cf.simulator.compiling import compiled, fill, total
 from ppl_cf.simulator.decisions import Agent, Scores, decide, is_free, is_triggered, next_due
 from ppl_cf.simulator.inputs import SEES_HISTORY, SEES_STATE, Setting, Workspace
-from ppl_cf.simulator.intensity import NONE, Model, age, clear, fill_scale, fill_transition, is_possible, same, settle
+from ppl_cf.simulator.intensity import (
+    NONE,
+    Model,
+    age,
+    clear,
+    fill_covariate_ratio,
+    fill_scale,
+    fill_transition,
+    is_possible,
+    same,
+    settle,
+)
 from ppl_cf.simulator.noise import HEIGHT, MARK, PATH, POINTS, PURPOSES, SWITCH, fold, gumbel_max, uniform
 
 DONE, RAN_AWAY, NO_ROOM, PAST_BOUND = range(4)
@@ -48,11 +60,12 @@ def roll_out(
     row, switch, real_state, state, written, decisions = first, STAY, 0, 0, 0, 0
     unsettled, opened, ended = False, False, False
     risk_row = NONE  # the row for which `work.at_risk` holds
+    tick_end = math.inf  # finite while some event is deferred
     while True:
         row_end = records.time[row] if row <= last else math.inf
         next_listed = action.time[listed] if listed < listed_stop else math.inf
         soonest = next_due(work.dosing) if len(agent.when) else 0
-        mark = min(row_end, next_listed, due[soonest])
+        mark = min(row_end, next_listed, tick_end, due[soonest])
         at = min(row, last)
         counter = (row - first) * PURPOSES
         factual = setting.is_factual and records.factual[at]
@@ -87,7 +100,7 @@ def roll_out(
             return DONE, written, now
 
         if at != risk_row:
-            _fill_at_risk(setting, work, subject, at)
+            _enter_row(setting, model, work, subject, at)
             risk_row = at
         stream, height = NONE, 0.0
         if leaving:
@@ -110,6 +123,10 @@ def roll_out(
                 drawn = stream
                 if stream < setting.pooled:
                     drawn = thinning.pick_type(fold(noise_key, counter + MARK), work, setting.pooled, NONE, height)
+            if drawn != NONE and setting.tick:
+                work.deferred[drawn] += 1
+                tick_end = min(_end_of_tick(setting.tick, start, now, row_end), records.time[last])
+                continue
         elif row_end == now:
             observed = int(records.kind[row]) if setting.is_factual else NONE
             if observed != NONE:
@@ -121,6 +138,10 @@ def roll_out(
         elif next_listed == now:
             given = int(action.kind[listed])
             listed += 1
+        elif tick_end == now:
+            drawn = _take_deferred(work.deferred)
+            if drawn == NONE:
+                tick_end = math.inf
         else:
             due[soonest] = math.inf
             holding = row - 1 if records.time[row - 1] == now else row  # a row holds its end, and not its beginning
@@ -144,19 +165,26 @@ def roll_out(
 def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> None:
     clear(work.real)
     clear(work.replayed)
+    fill(work.deferred, 0.0)
     fill(work.dosing.due, math.inf)
     fill(work.dosing.latest, -math.inf)
     fill(work.dosing.given, 0.0)
-    fill_scale(work.scale, model.parameters, setting.records.covariates[subject])
+    fill_covariate_ratio(work.covariate_ratio, model.parameters, setting.records.covariates[subject])
     if setting.sees == SEES_HISTORY:
         clear(work.watcher.history)
         filtering.restart(work.watcher)
-        fill_scale(work.watcher.scale, setting.watcher.parameters, setting.records.covariates[subject])
+        fill_covariate_ratio(
+            work.watcher.covariate_ratio, setting.watcher.parameters, setting.records.covariates[subject]
+        )
 
 
 @compiled
-def _fill_at_risk(setting: Setting, work: Workspace, subject: int, row: int) -> None:
+def _enter_row(setting: Setting, model: Model, work: Workspace, subject: int, row: int) -> None:
+    """Fill in what holds until the row ends or an event comes: the known features' factor, and what is at risk."""
     records, action, roles = setting.records, setting.action, setting.roles
+    fill_scale(work.scale, work.covariate_ratio, model, records.steps[row])
+    if setting.sees == SEES_HISTORY:
+        fill_scale(work.watcher.scale, work.watcher.covariate_ratio, setting.watcher, setting.watcher_steps[row])
     inside, beyond = records.time[row] > records.start[subject], records.time[row] > records.end[subject]
     for kind in range(len(work.at_risk)):
         work.recorded[kind] = work.at_risk[kind] = 0.0
@@ -164,7 +192,7 @@ def _fill_at_risk(setting: Setting, work: Workspace, subject: int, row: int) -> 
             continue
         work.recorded[kind] = records.recorded_share[subject, kind] if beyond else 1.0
         given = action.given_as[kind]
-        if not (action.natural[int(records.factual[row]), kind] and is_possible(work.replayed.running, roles, given)):
+        if not (action.natural[int(records.factual[row]), kind] and is_possible(work.replayed, roles, given)):
             continue
         # An infusion that is given in another's place stops as that one would have.
         if roles.start_of[kind] == NONE or work.runs_like[roles.start_of[given]] == roles.start_of[kind]:
@@ -196,7 +224,13 @@ def _thin_observed(
     stream = 0 if observed < pooled else observed
     if not total(work.at_risk[stream : max(stream + 1, pooled)]):
         return NONE
+    if setting.tick:  # it came at some time in its tick, and the middle stands for that
+        age(work.real, model, -setting.tick / 2)
+        age(work.replayed, model, -setting.tick / 2)
     below, above = thinning.fill_rates(work, model, setting.roles, real_state, state, stream, pooled, True)
+    if setting.tick:
+        age(work.real, model, setting.tick / 2)
+        age(work.replayed, model, setting.tick / 2)
     if uniform(fold(noise_key, counter + HEIGHT)) * below > above:
         return NONE
     if observed < pooled:
@@ -205,12 +239,27 @@ def _thin_observed(
 
 
 @compiled
+def _end_of_tick(tick: float, start: float, now: float, row_end: float) -> float:
+    end = start + math.ceil((now - start) / tick) * tick
+    return row_end if abs(end - row_end) < SNAP * tick else max(end, now)
+
+
+@compiled
+def _take_deferred(deferred: np.ndarray) -> int:
+    for kind in range(len(deferred)):
+        if deferred[kind]:
+            deferred[kind] -= 1
+            return kind
+    return NONE
+
+
+@compiled
 def _can_occur(setting: Setting, work: Workspace, kind: int, ended: bool) -> bool:
     roles = setting.roles
     if roles.terminal[kind]:
         return not ended
-    if roles.stop_of[kind] != NONE or roles.start_of[kind] != NONE:
-        return is_possible(work.replayed.running, roles, kind) and not work.replayed.tied[kind]
+    if roles.stop_of[kind] != NONE or roles.start_of[kind] != NONE or roles.once[kind]:
+        return is_possible(work.replayed, roles, kind) and not work.replayed.tied[kind]
     return True
 
 
@@ -255,9 +304,9 @@ def _consult(
         features[state] = 1.0
     for rule in range(len(agent.when)):
         if work.triggered[rule] and is_free(agent, rule, now, work.dosing):
-            key, running = fold(choice_key, decisions), work.replayed.running
+            key, history = fold(choice_key, decisions), work.replayed
             decide(
-                agent, rule, features, key, earliest, running, work.dosing, setting.roles, scores, work.option_chances
+                agent, rule, features, key, earliest, history, work.dosing, setting.roles, scores, work.option_chances
             )
             decisions += 1
     return decisions

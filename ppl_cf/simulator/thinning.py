@@ -69,7 +69,7 @@ def fill_rates(
     for kind in range(stream, max(stream + 1, pooled)):
         work.rates[kind] = rate(work.replayed, model, state, kind) * work.at_risk[kind] * work.scale[kind]
         work.real_rates[kind] = 0.0
-        if factual and is_possible(work.real.running, roles, kind):
+        if factual and is_possible(work.real, roles, kind):
             work.real_rates[kind] = rate(work.real, model, real_state, kind) * work.recorded[kind] * work.scale[kind]
         real_sum += work.real_rates[kind]
         replayed_sum += work.rates[kind]
