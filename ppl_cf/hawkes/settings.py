@@ -39,6 +39,7 @@ class HawkesSettings:
     excitation: bool = True
     pairs: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     treatments_move_state: bool | None = None
+    trend: bool | None = None
     tick: float | None = None
     once: Sequence[str] | None = None
 

@@ -14,9 +14,10 @@ from ppl_cf.hawkes.terms.exposure import Exposure
 from ppl_cf.hawkes.terms.switching import Switching
 from ppl_cf.hawkes.terms.term import Context, Labels, Term
 from ppl_cf.hawkes.terms.time_term import TimeTerm
+from ppl_cf.hawkes.terms.trend import Trend
 from ppl_cf.priors import Site
 
-TERMS: tuple[type[Term], ...] = (Baseline, Excitation, Exposure, Covariates, Switching)
+TERMS: tuple[type[Term], ...] = (Baseline, Excitation, Exposure, Covariates, Switching, Trend)
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
 PARAMETERS = {name: parameter for term in TERMS for name, parameter in term.parameters.items()}
 
