@@ -14,7 +14,8 @@ from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.data.events import read_events
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.comparison import choose_states
-from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.diagnostics.states_supported import supported
+from ppl_cf.errors import DataWarning, FitWarning, InputError
 from ppl_cf.fitting.fit import Estimate
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.fitting.sampling import Draws, stack_values
@@ -29,12 +30,15 @@ from ppl_cf.hawkes.terms import TIME_TERMS
 class Hawkes(HawkesSettings, UserModel):
     """A multivariate Hawkes process whose parameters depend on a hidden state. Printing it lists its priors.
 
-        rate_m(t | k) = (baseline[k, m] + sum_n beta[k, m, n] x_n(t)) exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w)
+        rate_m(t | k) = (baseline[k, m] + sum_n beta[k, m, n] x_n(t))
+                        * exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w + f_m(t))
 
-    x_n is the decayed count of type n strictly before t, e_a the exposure to treatment a, and w the covariates.
+    x_n is the decayed count of type n strictly before t, e_a the exposure to treatment a, w the covariates, and f_m a
+    trend plus a daily rhythm.
 
     Args:
-        states: How many, or "auto" for the fewest that predict new subjects about as well as any.
+        states: How many. By default one, or two where the records clearly call for them. "auto" tries up to six, and
+            takes the fewest that predict new subjects about as well as any.
         switching: "time" (a Markov chain on a grid), "event" (drawn afresh after each event) or "subject" (fixed).
         effects: "signed": treatments scale the rates of outcomes up or down. "additive": they can only add events.
         step: The grid's width. By default half the mean gap between events, and at most 1/64 of a record.
@@ -45,6 +49,13 @@ class Hawkes(HawkesSettings, UserModel):
         excitation: False removes all excitation.
         pairs: (source, target) -> "excite", "modulate" or "nothing", overriding the above. "*" is every type.
         treatments_move_state: Whether exposure shifts the switching rates. By default it does, with signed effects.
+        trend: Whether rates change with time since the start. On by default.
+        daily: Whether rates follow the local clock. On by default where times are date-times that resolve the day.
+        tick: The length to which times were rounded, or 0 for exact times. By default it is found from the times.
+        once: The outcomes and treatments that a subject can have only once. By default they are found from the records.
+
+    With effects="additive" or priors="flat" the model stays as published: it has two states, and none of the last four,
+    unless you ask.
     """
 
     def fit(self, data: EventData, **options: Any) -> HawkesFit:
@@ -52,15 +63,24 @@ class Hawkes(HawkesSettings, UserModel):
         chosen = options_from(FitOptions, options, "fit")
         if isinstance(data, EventData) and not data.scored.any():
             raise InputError("No event lies inside a subject's window, so there is nothing to fit.")
-        if self.states != "auto":
+        if isinstance(self.states, int | np.integer) or (self.states is None and not self.adapts):
             problem = self._bind(data)
             if chosen.method == "map" and (values := maximum_likelihood(problem)):
                 return HawkesFit(problem, chosen, Estimate(values, "converged", np.zeros(0), np.zeros(0)))
             return HawkesFit.of(problem, chosen)
         quick = chosen if chosen.method == "map" else replace(chosen, method="map", chains=None, draws=None)
-        fit, table = choose_states(lambda states: HawkesFit.of(replace(self, states=states)._bind(data), quick))
+
+        def fit_with(states: int) -> HawkesFit:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", FitWarning)  # only the fit that is chosen matters
+                return HawkesFit.of(replace(self, states=states)._bind(data), quick)
+
+        fit, table = choose_states(fit_with) if self.states == "auto" else (supported(fit_with), None)
         if quick is not chosen:
             fit = HawkesFit.of(fit.problem, chosen, fit.estimate.values)
+        else:
+            for doubt in fit.doubts():
+                warnings.warn(doubt, FitWarning, stacklevel=2)
         fit.state_choice = table
         return fit
 

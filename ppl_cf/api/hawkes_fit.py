@@ -21,7 +21,9 @@ from ppl_cf.diagnostics.evidence import Evidence, Question
 from ppl_cf.diagnostics.finding import Finding
 from ppl_cf.diagnostics.verdict import Verdict, marked
 from ppl_cf.errors import InputError, require_count
+from ppl_cf.fitting.fit import INTERVAL
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.time_effects import time_effects
 from ppl_cf.limits import require_within
 from ppl_cf.policy.optimise import OptimizeOptions, as_rules, tune
 from ppl_cf.policy.policy import TunedRules
@@ -32,6 +34,7 @@ from ppl_cf.report.wording import as_text
 from ppl_cf.simulator.decisions import Agent
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from xarray import DataTree
 
 
@@ -72,6 +75,19 @@ class HawkesFit(UserFit[HawkesProblem]):
         table["answerable"] = [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()]
         headline = " ".join(f"{name}: {verdict.headline}" for name, verdict in verdicts.items())
         return marked(self.flagged(table), headline, objects=not table["answerable"].all())
+
+    def time_effects(self) -> pd.DataFrame:
+        """The trend and the daily rhythm: each type's rate over its typical value, from `start` to `end`.
+
+        Columns term, event, start, end, rate_ratio, and the 90% interval's lower and upper. It is empty with neither.
+        """
+        return self.flagged(time_effects(self.problem, self.centre, self.used, INTERVAL))
+
+    def plot_time_effects(self) -> Figure:
+        """The table of `time_effects`."""
+        if not self.problem.timed:
+            raise InputError("This model has no trend and no daily rhythm to plot.")
+        return self.family.time_figure()
 
     def simulate(self, subjects: int, end: float, *, seed: int = 0, intervention: Any = ()) -> pd.DataFrame:
         """Columns subject, time, event for new subjects, at the point estimate, by Ogata's thinning."""
@@ -185,6 +201,7 @@ class HawkesFit(UserFit[HawkesProblem]):
                 *self.doubts(),
                 f"Hawkes fit ({how}) to {data.n_subjects:,} subjects and {data.scored.sum():,} events",
                 f"{problem.components} state(s), switching by {problem.structure.switching}, step {problem.step:.3g}",
+                *self.family.time_notes(),
                 "Baseline rates:",
                 as_text(rates),
             ]

@@ -174,6 +174,7 @@ class Clock:
     origin: np.ndarray | None = None
     zoned: bool = False
     converted: bool = False  # whether any date-time or duration has been turned into a number
+    timezone: str | None = None  # the name of the starts' zone
 
     def __post_init__(self) -> None:
         if not isinstance(self.stated_unit, str | None):
@@ -181,7 +182,8 @@ class Clock:
 
     @classmethod
     def starting_at(cls, starts: pd.Series, unit: str | None) -> Clock:
-        return cls(unit, instants(starts), starts.dt.tz is not None, converted=True)
+        zoned = starts.dt.tz is not None
+        return cls(unit, instants(starts), zoned, True, getattr(starts.dt.tz, "key", "UTC") if zoned else None)
 
     @property
     def unit(self) -> str | None:

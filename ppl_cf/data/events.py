@@ -136,6 +136,7 @@ def read_events(
         horizon=None if horizon is None else float(horizon),
         unit=clock.unit,
         origin=clock.origin,
+        timezone=clock.timezone and (timezone or clock.timezone),
     )
     if data.terminal:
         data = _with_planned_ends(data, stated_ends, reader)

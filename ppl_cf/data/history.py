@@ -61,6 +61,14 @@ def read_instant(at: Moment, like: EventData, *, start: Moment | None = None, **
     return float(time[0])
 
 
+def read_origin(
+    like: EventData, *, start: Moment | None = None, **settings: Any
+) -> tuple[np.ndarray | None, str | None]:
+    """The date-time of that clock's time 0 and its zone, as `EventData` holds them."""
+    clock = _clock(Reader(**settings), like, start)
+    return clock.origin, clock.timezone and (settings.get("timezone") or clock.timezone)
+
+
 def _clock(reader: Reader, like: EventData, start: Moment | None) -> Clock:
     starts = None if start is None else read_moment(reader, start, "start")
     return Clock.starting_at(starts, like.unit) if starts is not None and is_dated(starts) else Clock(like.unit)

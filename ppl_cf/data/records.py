@@ -51,6 +51,7 @@ class EventData:
     origin: np.ndarray | None = None  # [subject] the datetime64 (UTC if zoned) of time 0, where times were dates
     notes: tuple[str, ...] = ()  # what was left out or adjusted while reading
     planned_end: np.ndarray | None = None  # [subject] see `follow_until`; None leaves them all to be drawn
+    timezone: str | None = None  # of the local clock, where `origin` is in UTC
 
     @property
     def types(self) -> tuple[str, ...]:

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from ppl_cf.counterfactual.interventions import Withhold
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Replay, Stage, Worlds
 from ppl_cf.diagnostics.finding import Finding, finding, not_possible
 from ppl_cf.diagnostics.residuals import MOST_SUBJECTS
+from ppl_cf.diagnostics.states_supported import can_show_states, gain_by_chance
 from ppl_cf.errors import InputError, RunawayError
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.fitting.mode import find_mode
@@ -19,7 +19,6 @@ from ppl_cf.hawkes.problem import HawkesProblem, Values
 from ppl_cf.limits import LIMITS
 
 REPLAYS = 16
-SIGNIFICANCE = 0.001
 OF_THE_EFFECT, OF_THE_COUNT = 0.2, 0.03  # a smaller change would not alter a decision
 
 
@@ -51,13 +50,15 @@ class SpareState:
         gain = density(mode.point).by_subject.sum() - own.read(self.fit.estimate.values).log_evidence.sum()
         # On a sample of the subjects, all of the richer model's parameters are free to gain by chance.
         extra = len(mode.point) - len(self.fit.density.site) * (own.data is self.fit.data)
-        chance = float(stats.chi2.isf(SIGNIFICANCE, extra) / 2)
+        chance = gain_by_chance(extra)
         return Richer(richer, density.values(mode.point), float(gain), chance, mode.stop == "converged")
 
     def finding(self, treatment: str, outcomes: list[str]) -> Finding:
         check, advice = f"{treatment}: one more state", "Fit more states, or add covariates, until the answer settles."
         if self.own.components == LIMITS["states"]:
             return not_possible(check, "the model has the most states allowed", "Rely on the other checks.")
+        if not can_show_states(self.own.data, self.own.structure.once):
+            return not_possible(check, "too few events recur to show a state", "Rely on the design and the covariates.")
         if not outcomes:
             return not_possible(check, "no outcome has enough events", "More records are needed.")
         richer, values, gain, chance, converged = self._richer

@@ -40,6 +40,7 @@ class HawkesSettings:
     pairs: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     treatments_move_state: bool | None = None
     trend: bool | None = None
+    daily: bool | None = None
     tick: float | None = None
     once: Sequence[str] | None = None
 
@@ -72,6 +73,11 @@ class HawkesSettings:
         if self.treatments_move_state and self.switching != "time":
             raise InputError("Treatments can move the state only under switching='time'.")
 
+    @property
+    def adapts(self) -> bool:
+        """Whether open choices are made from the records. The additive model and flat priors stay as published."""
+        return self.effects == "signed" and not isinstance(self.priors, str)
+
     def _require_shapes(self) -> None:
         """Refuse the arrays and lists that other libraries take, before any is compared with a single value."""
         for name, example in BY_NAME.items():
@@ -94,11 +100,8 @@ class HawkesSettings:
 
 
 def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) -> HawkesSettings:
-    """The settings, with each choice that was left open made from the records; or, unless `adapt`, made as off.
-
-    The additive model and flat priors are kept as they are published.
-    """
-    adapt = adapt and settings.effects == "signed" and not isinstance(settings.priors, str)
+    """The settings, with each choice that was left open made from the records; or, unless `adapt`, made as off."""
+    adapt = adapt and settings.adapts
     tick, once = settings.tick, settings.once
     if tick is None:
         tick = find_tick(data) if adapt else 0.0

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.rules import NOTHING, Rule, roles_of, ruled_types
-from ppl_cf.data.history import read_history, read_instant
-from ppl_cf.data.records import Gaps
+from ppl_cf.data.history import read_history, read_instant, read_origin
+from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows
 from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.errors import InputError, require_known, require_number
@@ -137,7 +137,10 @@ class TunedRules:
             raise InputError(f"At {at} this record has {'not begun' if now < began else 'ended'}.")
         features = np.ones((len(self.rules), 1))
         if self.sees == "history":
-            features = self._beliefs(time, kind, began, now, covariates or {}, gaps)
+            origin, timezone = read_origin(like, start=start, **clock)
+            copies = replace(like.blank(len(self.rules), now), timezone=timezone)
+            copies = replace(copies, origin=None if origin is None else np.repeat(origin, len(self.rules)))
+            features = self._beliefs(copies, time, kind, began, now, covariates or {}, gaps)
         rows = []
         for index, rule in enumerate(self.rules):
             barred = self._barred(index, time, kind, began, now)
@@ -162,7 +165,14 @@ class TunedRules:
         return [option for option in options if not (free and is_possible(history, roles, option))]
 
     def _beliefs(
-        self, time: np.ndarray, kind: np.ndarray, began: float, now: float, covariates: Mapping[str, float], gaps: Any
+        self,
+        blank: EventData,
+        time: np.ndarray,
+        kind: np.ndarray,
+        began: float,
+        now: float,
+        covariates: Mapping[str, float],
+        gaps: Any,
     ) -> np.ndarray:
         """[rule, state], each from a copy of the record that ends with that rule's trigger."""
         like, agent, copies = self.problem.data, self.tuned.agent, np.arange(len(self.rules))
@@ -180,7 +190,7 @@ class TunedRules:
             require_known(name, like.types, "event in `gaps`")
             spells.append((like.types.index(name), float(opened), float(max(closed, opened))))
         data = replace(
-            like.blank(len(copies), now),
+            blank,
             start=np.full(len(copies), began),
             covariates=np.tile(np.array([covariates[name] for name in like.covariate_names], float), (len(copies), 1)),
             gaps=Gaps(

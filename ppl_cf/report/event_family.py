@@ -73,7 +73,10 @@ class EventFamily:
         counts = data.summary().rename(columns={"history": "before the start"})
         return [Text(text), own_table(counts), Bullets(data.notes)]
 
-    def hidden(self) -> Part:
+    def model_parts(self) -> list[Part]:
+        return [self._states(), self._time()]
+
+    def _states(self) -> Part:
         fit, states = self.fit, self.structure.states
         text = (
             f"The model sorts time into {states} hidden states, numbered from the lowest rate of outcomes to the "
@@ -88,6 +91,31 @@ class EventFamily:
             caption = "The fewest states were chosen that predict new subjects within two standard errors of the best."
             blocks.append(Fold("How the number of states was chosen", [own_table(fit.state_choice, caption)]))
         return Part("The states", blocks)
+
+    def time_notes(self) -> list[str]:
+        """What the model makes of time, a sentence for each term."""
+        problem, notes = self.fit.problem, []
+        if problem.timed:
+            notes.append(f"Rates may change with {wording.listed(term.words for term in problem.timed)}.")
+        if problem.tick:
+            notes.append(
+                f"Times are read as rounded to {number(problem.tick)} {unit_of(self.records)}, and nothing acts within that."
+            )
+        if problem.settings.once:
+            notes.append(f"A subject can have {wording.listed(problem.settings.once)} only once.")
+        return notes
+
+    def time_figure(self) -> Figure:
+        from ppl_cf.report.time_plot import plot_time_effects
+
+        labels = {term.name: term.axis_label(self.records) for term in self.fit.problem.timed}
+        return plot_time_effects(self.fit.time_effects(), labels, self.fit.doubts())
+
+    def _time(self) -> Part:
+        blocks: list[Block] = [Text(note) for note in self.time_notes()]
+        if self.fit.problem.timed:
+            blocks.append(picture(self.time_figure()))
+        return Part("Time", blocks)
 
     def _state_profile(self) -> pd.DataFrame:
         data, timeline = self.records, self.fit.problem.timeline

@@ -75,7 +75,7 @@ def build_page(
             [Text("The answers are causal only if all of this holds."), Bullets(family.assumptions())],
         ),
         Part("The data", family.data()),
-        family.hidden(),
+        *family.model_parts(),
         Part("Effects", effect_blocks),
         Part("What-ifs", [family.whatif_details(question) for question in questions]),
         Part("Rules", _rules(policy, value)),

@@ -60,7 +60,10 @@ class TraceFamily:
         doses = data.doses.groupby("event")["subject"].agg(doses="size", subjects="nunique").rename_axis("treatment")
         return [Text(text), own_table(doses), Bullets(data.notes)]
 
-    def hidden(self) -> Part:
+    def model_parts(self) -> list[Part]:
+        return [self._classes()]
+
+    def _classes(self) -> Part:
         if self.fit.problem.components == 1:
             return Part("The classes", [Text("The model has one class, so all subjects share one typical course.")])
         shares = self.fit.classes(draws=0).filter(like="class_").to_numpy()

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 from ppl_cf.hawkes.structure import Parameters, Structure
 from ppl_cf.hawkes.terms.baseline import Baseline
 from ppl_cf.hawkes.terms.covariates import Covariates
+from ppl_cf.hawkes.terms.daily import Daily
 from ppl_cf.hawkes.terms.excitation import Excitation
 from ppl_cf.hawkes.terms.exposure import Exposure
 from ppl_cf.hawkes.terms.switching import Switching
@@ -17,7 +18,7 @@ from ppl_cf.hawkes.terms.time_term import TimeTerm
 from ppl_cf.hawkes.terms.trend import Trend
 from ppl_cf.priors import Site
 
-TERMS: tuple[type[Term], ...] = (Baseline, Excitation, Exposure, Covariates, Switching, Trend)
+TERMS: tuple[type[Term], ...] = (Baseline, Excitation, Exposure, Covariates, Switching, Trend, Daily)
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
 PARAMETERS = {name: parameter for term in TERMS for name, parameter in term.parameters.items()}
 

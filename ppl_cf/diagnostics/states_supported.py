@@ -1,0 +1,38 @@
+"""The default number of states: a second only where the records clearly call for it."""
+
+from collections.abc import Callable
+
+from scipy import stats
+
+from ppl_cf.data.records import EventData
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.problem import HawkesProblem
+
+SIGNIFICANCE = 0.001
+LEAST_EVENTS_EACH = 1.5  # below this, states cannot be told from a trend
+
+
+def gain_by_chance(extra_parameters: int) -> float:
+    """The gain in log likelihood that a likelihood ratio test allows."""
+    return float(stats.chi2.isf(SIGNIFICANCE, extra_parameters) / 2)
+
+
+def can_show_states(data: EventData, once: tuple[int, ...]) -> bool:
+    """Whether events recur: a state is seen by what else happens to a subject in it."""
+    recurs = ~data.is_any(data.terminal)
+    recurs[list(once)] = False
+    counts = data.counts()[:, recurs].sum(1)
+    return bool(counts.sum() >= LEAST_EVENTS_EACH * max((counts > 0).sum(), 1))
+
+
+def supported[FitT: Fit[HawkesProblem]](fit_with: Callable[[int], FitT]) -> FitT:
+    one = fit_with(1)
+    if not can_show_states(one.data, one.problem.structure.once):
+        return one
+    two = fit_with(2)
+    gain = _log_likelihood(two) - _log_likelihood(one)
+    return two if gain > gain_by_chance(len(two.density.site) - len(one.density.site)) else one
+
+
+def _log_likelihood(fit: Fit[HawkesProblem]) -> float:
+    return float(fit.density(fit.density.point(fit.estimate.values)).by_subject.sum())
