@@ -31,7 +31,7 @@ def fresh_replay(stage: Stage, intervention: Any = ()) -> Replay:
 def simulate(
     problem: HawkesProblem, values: Values, subjects: int, end: float, seed: int, intervention: Any = ()
 ) -> pd.DataFrame:
-    """A new subject takes the covariates, history and starting time of one in the data, and is watched over (0, end]."""
+    """A new subject takes the covariates, history and clock of one in the data, and is watched over (0, end]."""
     require_count(subjects, "subjects")
     require_number(end, "`end`", above=0)
     require_within("grid cells", subjects * max(end / problem.step, 1), "Simulate fewer or shorter records.")

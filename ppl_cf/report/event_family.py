@@ -98,9 +98,7 @@ class EventFamily:
         if problem.timed:
             notes.append(f"Rates may change with {wording.listed(term.words for term in problem.timed)}.")
         if problem.tick:
-            notes.append(
-                f"Times are read as rounded to {number(problem.tick)} {unit_of(self.records)}, and nothing acts within that."
-            )
+            notes.append(f"Times are read as rounded to {number(problem.tick)} {unit_of(self.records)}.")
         if problem.settings.once:
             notes.append(f"A subject can have {wording.listed(problem.settings.once)} only once.")
         return notes
