@@ -56,6 +56,12 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     course = Course(observed, data.types, data.treatments, data.start, data.follow_until, stops)
     for edit in edits:
         course = edit.apply(course)
+    for kind in set(problem.structure.once) & course.held:
+        if not np.diff(course.doses.subject[course.doses.kind == kind]).all():
+            raise InputError(
+                f"This gives {data.types[kind]!r} more than once, and nobody in the records had it twice. "
+                "To ask all the same, fit with `once=[]`."
+            )
 
     ruled = set() if agent is None else ruled_types(agent)
     if ruled & course.held:

@@ -34,7 +34,9 @@ def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     States are one path drawn from their posterior. Records are laid end to end, so censored stretches count too.
     Where times were rounded, each event is put at random within the tick that it closes.
     """
-    problem = fit.problem.on(fit.data.sample(MOST_SUBJECTS, seed))
+    # In random order: ids often follow the length of survival, which would bunch the events.
+    data, rng = fit.data.sample(MOST_SUBJECTS, seed), np.random.default_rng([seed, 8])
+    problem = fit.problem.on(data.take(rng.permutation(data.n_subjects)))
     stage = Stage(problem, seed, fine=True)
     timeline = stage.timeline
     path = np.asarray(stage.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
@@ -42,7 +44,7 @@ def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     clock = np.cumsum(reading.expected[np.arange(len(path)), path], axis=0)
     elapsed, tick = np.cumsum(timeline.width), problem.tick or _rounding(problem.data)
     tick = np.minimum(tick, timeline.time - problem.data.start[timeline.subject])
-    moment = elapsed - tick * np.random.default_rng([seed, 8]).random(len(elapsed))
+    moment = elapsed - tick * rng.random(len(elapsed))
     tables = []
     for kind in problem.structure.modelled:
         occurs = (timeline.kind == kind) & timeline.inside & timeline.recorded[:, kind]

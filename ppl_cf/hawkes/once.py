@@ -8,17 +8,19 @@ from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_known
 
 LEAST_REPEATS_DUE = 5  # that none came is then chance in under 1% of studies
+LEAST_SUBJECTS = 20
 
 
 def find_once_only(data: EventData) -> tuple[str, ...]:
-    """The types that nobody had twice, though at their rate several would have."""
+    """The types that nobody had twice, though several repeats were due or, of an outcome, many had one."""
     found = []
     for name in _candidates(data):
         own = data.kind == data.types.index(name)
         subject = data.subject[own]
         left = (data.end[subject] - np.maximum(data.time[own], data.start[subject])).sum()
         rate = (own & data.scored).sum() / max((data.end - data.start).sum() - left, 1e-100)
-        if np.diff(subject).all() and rate * left >= LEAST_REPEATS_DUE:
+        is_common = name in data.outcomes and len(subject) >= LEAST_SUBJECTS
+        if np.diff(subject).all() and (rate * left >= LEAST_REPEATS_DUE or is_common):
             found.append(name)
     return tuple(found)
 
