@@ -17,7 +17,7 @@ def find_tick(data: EventData) -> float:
     # A record may start between ticks, and then only the gaps between its events are whole.
     follows = np.diff(subject) == 0
     since_start = _common_divisor(time - data.start[subject], kind, finest)
-    return since_start or _common_divisor(np.diff(time)[follows], kind[1:][follows], finest)
+    return max(since_start, _common_divisor(np.diff(time)[follows], kind[1:][follows], finest))
 
 
 def _common_divisor(lengths: np.ndarray, kind: np.ndarray, finest: float) -> float:

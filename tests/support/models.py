@@ -29,7 +29,7 @@ def random_fit(model, data, seed):
     ranges |= {"half_life": (0.3, 3), "exposure_half_life": (0.3, 3)}
     values = {name: rng.uniform(*ranges.get(name, (-1, 1)), p.shape()) for name, p in model.priors_for(data).items()}
     if "initial" in values:
-        values["initial"] = rng.dirichlet(np.full(model.states, 3))
+        values["initial"] = rng.dirichlet(np.full(len(values["initial"]), 3))
     return model.given(values, data)
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 from scipy.integrate import quad
 
 
@@ -26,23 +27,49 @@ def subject_likelihood(fit, position):
     def running(kind, t):
         return kind in stop_of and last(kind, t) > last(stop_of[kind], t)
 
-    def exposure(kind, t):
+    def exposure(kind, t, earlier=0.0):
         latest = last(stop_of.get(kind, kind), t)
-        return 1.0 if running(kind, t) else 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - latest))
+        if running(kind, t):
+            return 1.0
+        return 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - earlier - latest))
 
-    def rate(m, k, t):
+    timed = {term.name: (term, fit.centre[term.name] @ term.basis.T) for term in problem.timed}
+
+    def hour(t):
+        moment = pd.Timestamp(data.origin[position], tz="UTC") + pd.Timedelta(hours=t - 1e-9)
+        return moment.tz_convert(data.timezone).hour
+
+    def time_terms(m, t):
+        total = timed["daily"][1][m, hour(t)] if "daily" in timed else 0.0
+        if "trend" in timed:
+            term, curve = timed["trend"]
+            total += curve[m, sum(edge < t - start - 1e-9 for edge in term.edges[1:-1])]
+        return total
+
+    def rate(m, k, t, tick=0.0):
+        """With a `tick`, for an event that was rounded up to t."""
+        if m in problem.structure.once and last(m, t) > -math.inf:
+            return 0.0
         if running(m, t) or (m in start_of and not running(start_of[m], t)):
             return 0.0
         if any(kind == m and a < t <= b for kind, a, b in gaps):
             return 0.0
-        excited = sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (t - s)) for s, n in events if s < t)
-        pull = sum(p.effect[k, m, a] * exposure(a, t) for a in types if p.effect[k, m, a])
-        return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w)
+
+        def excitation(u):
+            return sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (u - s)) for s, n in events if s < t)
+
+        excited = quad(excitation, t - tick, t)[0] / tick if tick else excitation(t)
+        pull = sum(p.effect[k, m, a] * exposure(a, t, tick / 2) for a in types if p.effect[k, m, a])
+        return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w + time_terms(m, t))
 
     switching = problem.structure.switching
     inner = {"time": np.arange(start, end - 1e-9, problem.step)[1:], "event": [t for t, _ in events], "subject": []}
     edges = sorted({start, end, *(t for t in inner[switching] if start < t < end)})
     jumps = {t for t, _ in events} | {t for _, a, b in gaps for t in (a, b)}
+    if "trend" in timed:
+        jumps |= set(start + timed["trend"][0].edges)
+    if "daily" in timed:
+        jumps |= set(np.arange(end + 1) - pd.Timestamp(data.origin[position]).minute / 60)
 
     def emission(k, a, b):
         cuts = sorted({a, b, *(t for t in jumps if a < t < b)})
@@ -50,7 +77,7 @@ def subject_likelihood(fit, position):
             quad(lambda t: sum(rate(m, k, t) for m in types), u, v, epsabs=1e-11)[0]
             for u, v in itertools.pairwise(cuts)
         )
-        return math.exp(-area) * math.prod(rate(m, k, t) for t, m in events if a < t <= b)
+        return math.exp(-area) * math.prod(rate(m, k, t, problem.tick) for t, m in events if a < t <= b)
 
     def transition(i, j, t):
         if switching == "event":
