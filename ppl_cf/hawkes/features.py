@@ -4,7 +4,7 @@ Each feature depends on one pace of decay or fading alone. Its derivative is the
 forwards, and a whole gradient comes to a few matrix products.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -107,13 +107,21 @@ def count_features(decay: Any, rows: Rows, learned: bool, entering: Any, split: 
     return [Features.of(constant, pace, *column) for constant, pace, column in columns]
 
 
-def exposure_features(fade: Any, rows: Rows, learned: bool, lead: Any) -> list[Features]:
-    """A constant and each exposure as the row begins; then exposures alone, `lead` before its end and at each node."""
+def tick_shares(decay: Any, tick: Any) -> Any:
+    """[node, feature]: each node's share of a feature's mean over a tick, for a value of 1 at the tick's end."""
+    elapsed = jnp.minimum(decay * tick, 300)
+    shares = WEIGHTS[:, None] * jnp.exp(-NODES[:, None] * elapsed)
+    return jnp.column_stack([WEIGHTS, shares / shares.sum(0) * jnp.expm1(elapsed) / elapsed])
+
+
+def exposure_features(fade: Any, rows: Rows, learned: bool, leads: Sequence[Any]) -> list[Features]:
+    """A constant and each exposure as the row begins; then exposures alone, at each node and `leads` before its end."""
+    leads = [rows.width, *((1 - node) * rows.width for node in NODES), *leads]
 
     def make(fade: Any) -> list[Any]:
-        times = (rows.since - back for back in (rows.width, lead, *((1 - node) * rows.width for node in NODES)))
+        times = (rows.since - lead for lead in leads)
         return [jnp.where(rows.since >= 0, jnp.exp(-fade[:, None] * jnp.where(t > 0, t, 0)), 0) for t in times]
 
     ones = jnp.ones_like(rows.width[None])
-    columns = zip((ones, *[ones[:0]] * 4), _with_slopes(make, fade, learned), strict=True)
+    columns = zip((ones, *[ones[:0]] * (len(leads) - 1)), _with_slopes(make, fade, learned), strict=True)
     return [Features.of(constant, fade, *column) for constant, column in columns]

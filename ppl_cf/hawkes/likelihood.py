@@ -14,7 +14,7 @@ import numpy as np
 from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.chain import Smoothed, forward_backward
-from ppl_cf.hawkes.features import Features, count_features, exposure_features
+from ppl_cf.hawkes.features import NODES, Features, count_features, exposure_features, tick_shares
 from ppl_cf.hawkes.structure import Known, Parameters, Structure, step_probabilities
 from ppl_cf.hawkes.timeline import FRESH, STEP
 
@@ -44,25 +44,31 @@ def row_terms(structure: Structure, parameters: Parameters, rows: Rows, known: K
     at_end, integral, *shares = count_features(
         parameters.decay[exciters], rows, bool(structure.learned_decay), entering, parents
     )
-    exposed_first, exposed_last, *exposed = exposure_features(
-        parameters.fade[exposures], rows, bool(structure.learned_fade), known.tick / 2
-    )
+    leads = [(1 - node) * known.tick for node in NODES] if structure.coarse else [0.0]
+    exposed_first, *exposed = exposure_features(parameters.fade[exposures], rows, bool(structure.learned_fade), leads)
+    exposed, at_event = exposed[: len(NODES)], exposed[len(NODES) :]
     linear = jnp.concatenate([parameters.baseline[..., None], parameters.excitation[..., exciters]], axis=-1)
-
+    effect = parameters.effect[:, modulated][..., exposures]
     scored = (rows.kind == np.arange(structure.types)[:, None]) & rows.at_risk
-    at_event = linear
+
+    def linear_part(weights: Any) -> Any:
+        return once(jnp.where(scored, at_end.weighted(weights), 0).sum(1))
+
+    def log_ratio(exposure: Features) -> Any:
+        return jnp.where(scored[modulated], exposure.weighted(effect), 0).sum(1) if len(modulated) else 0.0
+
+    floor = jnp.where(scored.any(0), 1e-300, 1)
     if structure.coarse:
-        elapsed = jnp.minimum(parameters.decay[exciters] * known.tick, 300)
-        at_event = linear * jnp.append(1, jnp.expm1(elapsed) / elapsed)
-    rate = once(jnp.where(scored, at_end.weighted(at_event), 0).sum(1))
-    log_rate = once(jnp.log(rate + jnp.where(scored.any(0), 1e-300, 1)))
+        # By the compensator's own rule, or a brief effect could lower that and cost the events nothing.
+        in_tick = zip(tick_shares(parameters.decay[exciters], known.tick), at_event, strict=True)
+        log_rate = jnp.log(sum(linear_part(linear * share) * jnp.exp(log_ratio(at)) for share, at in in_tick) + floor)
+    else:
+        log_rate = once(jnp.log(linear_part(linear) + floor)) + log_ratio(at_event[0])
+
     parts = [(plain, integral.weighted(linear[:, plain]))] if len(plain) else []
     if len(modulated):
-        effect = parameters.effect[:, modulated][..., exposures]
         nodes, own = zip(shares, exposed, strict=True), linear[:, modulated][..., np.append(0, parents + 1)]
-        averaged = sum(share.weighted(own) * jnp.exp(at.weighted(effect)) for share, at in nodes)
-        parts.append((modulated, averaged))
-        log_rate += jnp.where(scored[modulated], exposed_last.weighted(effect), 0).sum(1)
+        parts.append((modulated, sum(share.weighted(own) * jnp.exp(at.weighted(effect)) for share, at in nodes)))
     if structure.covariates or structure.timed:
         log_scale = _log_scale(structure, parameters, rows, known)
         parts = [(targets, part * jnp.exp(log_scale[targets])) for targets, part in parts]

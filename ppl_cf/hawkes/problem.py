@@ -134,9 +134,9 @@ class HawkesProblem:
 
     @cached_property
     def timeline(self) -> Timeline:
-        cuts, pieces = (self.cuts, self.pieces) if self._fading else (0, 1)
+        cuts, pieces, tick = (self.cuts, self.pieces, self.tick) if self._fading else (0, 1, 0.0)
         return build_timeline(
-            self.data, self.structure, self.step, self.timed, grid=self._gridded, cuts=cuts, pieces=pieces
+            self.data, self.structure, self.step, self.timed, grid=self._gridded, cuts=cuts, pieces=pieces, tick=tick
         )
 
     @cached_property
@@ -264,9 +264,9 @@ class HawkesProblem:
         return {name: value[index.get(self.sites[name].dims[0], slice(None))] for name, value in values.items()}
 
     def refined(self, values: Values) -> HawkesProblem | None:
-        """A finer quadrature, where the fitted half-lives are too short for this one."""
+        """A finer quadrature, where the fitted half-lives are too short for this one. None splits a tick."""
         cuts = self.cuts_for(values, reach=4.0)
-        return replace(self, cuts=cuts) if cuts > self.cuts else None
+        return replace(self, cuts=cuts) if cuts > self.cuts and not self.tick else None
 
     def cuts_for(self, values: Values, reach: float) -> int:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""

@@ -65,12 +65,14 @@ def build_timeline(
     grid: bool = True,
     cuts: int = 0,
     pieces: int = 1,
+    tick: float = 0.0,
     until: np.ndarray | None = None,
 ) -> Timeline:
     """Rows end at events, cell edges, and the edges of gaps and of the time terms' steps.
 
     `cuts` adds rows at step/2, step/4, ... after each change of exposure, where the quadrature is hardest.
-    `pieces` splits every cell for the same purpose. `until` carries the grid on past the records' ends.
+    With a `tick` it adds them after 1, 2, 4, ... ticks. `pieces` splits every cell for the same purpose.
+    `until` carries the grid on past the records' ends.
     """
     until = data.end if until is None else until
     everyone = np.arange(data.n_subjects)
@@ -79,6 +81,8 @@ def build_timeline(
     marks += [_within(data.start, until, *one.changes(data, until)) for one in timed]
     changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
     lags = step / 2 ** (np.arange(1, cuts * pieces + 1) / pieces)
+    if tick:
+        lags = np.append(lags, tick * 2 ** np.arange(np.ceil(np.log2(step / tick) - SNAP)))
     marks += [_within(data.start, data.end, data.subject[changes], data.time[changes] + lag) for lag in lags]
     subject = np.concatenate([data.subject, *(owner for owner, _ in marks)]).astype(np.int32)
     time = np.concatenate([data.time, *(moment for _, moment in marks)])

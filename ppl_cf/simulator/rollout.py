@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from ppl_cf.hawkes.features import NODES, WEIGHTS
 from ppl_cf.hawkes.timeline import FRESH, SNAP, STAY, STEP
 from ppl_cf.simulator import filtering, thinning
 from ppl_cf.simulator.compiling import compiled, fill, total
@@ -224,18 +225,27 @@ def _thin_observed(
     stream = 0 if observed < pooled else observed
     if not total(work.at_risk[stream : max(stream + 1, pooled)]):
         return NONE
-    if setting.tick:  # it came at some time in its tick, and the middle stands for that
-        age(work.real, model, -setting.tick / 2)
-        age(work.replayed, model, -setting.tick / 2)
-    below, above = thinning.fill_rates(work, model, setting.roles, real_state, state, stream, pooled, True)
+    # Where times are rounded it came at one of three moments of its tick, with chances in proportion to the rate there.
+    factual, kept, back = 0.0, 0.0, 0.0
+    for node in range(len(NODES) if setting.tick else 1):
+        if setting.tick:
+            _age_both(work, model, back - (1 - NODES[node]) * setting.tick)
+            back = (1 - NODES[node]) * setting.tick
+        below, above = thinning.fill_rates(work, model, setting.roles, real_state, state, stream, pooled, True)
+        factual, kept = factual + WEIGHTS[node] * below, kept + WEIGHTS[node] * min(below, above)
     if setting.tick:
-        age(work.real, model, setting.tick / 2)
-        age(work.replayed, model, setting.tick / 2)
-    if uniform(fold(noise_key, counter + HEIGHT)) * below > above:
+        _age_both(work, model, back)
+    if uniform(fold(noise_key, counter + HEIGHT)) * factual > kept:
         return NONE
     if observed < pooled:
         return thinning.pick_type(fold(noise_key, counter + MARK), work, pooled, observed, 0.0)
     return observed
+
+
+@compiled
+def _age_both(work: Workspace, model: Model, time: float) -> None:
+    age(work.real, model, time)
+    age(work.replayed, model, time)
 
 
 @compiled

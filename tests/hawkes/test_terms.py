@@ -78,12 +78,12 @@ def test_the_simulators_rates_are_the_likelihoods(fit):
         if kind >= 0 and timeline.inside[row]:
             intensity.fill_covariate_ratio(ratio, parameters, known.covariates[subject])
             intensity.fill_scale(scale, ratio, model, timeline.steps[row])
-            # Of a rounded event: the counts' mean over its tick, and the exposure at the middle.
-            earlier, elapsed = type(history)(*map(np.copy, history)), parameters.decay * problem.tick
-            intensity.age(earlier, model, -problem.tick / 2)
-            earlier.decayed[:] = history.decayed * (np.expm1(elapsed) / elapsed if problem.tick else 1)
-            rates = [intensity.rate(earlier, model, state, kind) * scale[kind] for state in range(2)]
-            np.testing.assert_allclose(np.log(rates), terms.log_rate[:, place], rtol=1e-9)
+            rates = np.zeros(2)
+            for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):  # the mean over its tick, if any
+                earlier = type(history)(*map(np.copy, history))
+                intensity.age(earlier, model, -problem.tick * (1 + node) / 2)
+                rates += [intensity.rate(earlier, model, state, kind) * scale[kind] * weight / 2 for state in range(2)]
+            np.testing.assert_allclose(np.log(rates), terms.log_rate[:, place], atol=1e-6 if problem.tick else 1e-12)
             compared += 1
         if kind >= 0:
             history.tied[kind] += 1

@@ -168,3 +168,15 @@ def test_preventing_graft_versus_host_disease_agrees_with_the_g_formula():
     risk = whatif.risks().loc["death"]
     assert 0.95 < risk["observed"] / risk["counterfactual"] < 1.25
     assert whatif.verdict.answers("death")
+
+
+@pytest.mark.parametrize("step", [1.0, 4.0])
+def test_an_effect_briefer_than_a_tick_gains_no_likelihood(step):
+    data = read(dates_only(False, 0, subjects=60))
+
+    def log_likelihood(effect):
+        model = cf.Hawkes(states=1, excitation=False, half_life=0.1, tick=1.0, step=step)
+        fit = model.given({"baseline": {"crisis": 0.25, "drug": 0.07}, "log_rate_ratio": effect}, data)
+        return fit.problem.read(fit.centre).log_evidence.sum()
+
+    assert max(log_likelihood(-2.0), log_likelihood(2.0)) < log_likelihood(0.0) + 3

@@ -46,21 +46,22 @@ def subject_likelihood(fit, position):
             total += curve[m, sum(edge < t - start - 1e-9 for edge in term.edges[1:-1])]
         return total
 
-    def rate(m, k, t, tick=0.0):
-        """With a `tick`, for an event that was rounded up to t."""
+    def rate(m, k, t, earlier=0.0):
+        """From the events before t, at a moment so much `earlier`."""
         if m in problem.structure.once and last(m, t) > -math.inf:
             return 0.0
         if running(m, t) or (m in start_of and not running(start_of[m], t)):
             return 0.0
         if any(kind == m and a < t <= b for kind, a, b in gaps):
             return 0.0
-
-        def excitation(u):
-            return sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (u - s)) for s, n in events if s < t)
-
-        excited = quad(excitation, t - tick, t)[0] / tick if tick else excitation(t)
-        pull = sum(p.effect[k, m, a] * exposure(a, t, tick / 2) for a in types if p.effect[k, m, a])
+        excited = sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (t - earlier - s)) for s, n in events if s < t)
+        pull = sum(p.effect[k, m, a] * exposure(a, t, earlier) for a in types if p.effect[k, m, a])
         return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w + time_terms(m, t))
+
+    def event_rate(m, k, t):
+        if not problem.tick:
+            return rate(m, k, t)
+        return quad(lambda earlier: rate(m, k, t, earlier), 0, problem.tick)[0] / problem.tick
 
     switching = problem.structure.switching
     inner = {"time": np.arange(start, end - 1e-9, problem.step)[1:], "event": [t for t, _ in events], "subject": []}
@@ -77,7 +78,7 @@ def subject_likelihood(fit, position):
             quad(lambda t: sum(rate(m, k, t) for m in types), u, v, epsabs=1e-11)[0]
             for u, v in itertools.pairwise(cuts)
         )
-        return math.exp(-area) * math.prod(rate(m, k, t, problem.tick) for t, m in events if a < t <= b)
+        return math.exp(-area) * math.prod(event_rate(m, k, t) for t, m in events if a < t <= b)
 
     def transition(i, j, t):
         if switching == "event":
