@@ -6,7 +6,7 @@ import numpy as np
 
 from ppl_cf.diagnostics.finding import Finding, finding, not_possible
 from ppl_cf.fitting.fit import Fit
-from ppl_cf.fitting.sampling import ENOUGH_DRAWS, GOOD_R_HAT
+from ppl_cf.fitting.sampling import ENOUGH_DRAWS, GOOD_R_HAT, SHORT_R_HAT
 
 SAME_MODE = 1.0  # log posteriors this close are one answer
 LEAST_LENGTH = 25  # of a chain whose R-hat means anything
@@ -43,8 +43,8 @@ def convergence_findings(fit: Fit[Any]) -> list[Finding]:
             "Raise `draws` and `warmup`. If that does not help, fit fewer states.",
         )
     else:
-        # A few hundred draws scatter R-hat by chance, and are meant only for the ends of a 90% interval.
-        limits, advice = (1.2, 10), "The short chain mixed poorly. Raise `draws`, or use method='nuts'."
+        # A few hundred draws are meant only for the ends of a 90% interval.
+        limits, advice = (SHORT_R_HAT, 10), "The short chain mixed poorly. Raise `draws`, or use method='nuts'."
     found += [
         finding("R-hat", f"largest {r_hat:.3f}", advice, warn=r_hat > limits[0], fail=r_hat > fit.r_hat_limit),
         finding("effective draws", f"smallest bulk ESS {ess:.0f} of {fit.n_draws}", advice, warn=ess < limits[1]),

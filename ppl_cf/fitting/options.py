@@ -6,7 +6,7 @@ from ppl_cf.errors import InputError, require_count, require_known, require_numb
 from ppl_cf.limits import require_within
 
 MOST_STARTS = 1000
-LONGEST_CHAIN = 1500  # for NUTS, where the user names no number of draws
+LONGEST_CHAINS = {"nuts": 1500, "map": 400}  # where the user names no number of draws
 
 
 @dataclass(frozen=True)
@@ -45,4 +45,4 @@ class FitOptions:
     @property
     def longest_chain(self) -> int:
         """The most draws that a chain may run on to."""
-        return LONGEST_CHAIN if self.method == "nuts" and not self.draws else self.shape[1]
+        return self.draws or LONGEST_CHAINS.get(self.method, self.shape[1])

@@ -25,6 +25,7 @@ from ppl_cf.fitting.support import profile_limits, too_few_clusters
 from ppl_cf.progress import progress_bar
 
 GOOD_R_HAT, BAD_R_HAT, ENOUGH_DRAWS = 1.01, 1.05, 400  # for NUTS
+SHORT_R_HAT = 1.2  # a few hundred draws scatter R-hat by chance
 FURTHER = 100  # draws in each chain, between looks at their mixing
 
 
@@ -122,7 +123,7 @@ def _run_chains(density: Density, laplace: Frame, profiled: list[Profile], optio
             in_parallel(run_on, range(count))
             values, stats, by_subject = map(list, zip(*(draw for run in runs for draw in run), strict=True))
             posterior = stack_values(values, (count, length))
-            if length >= options.longest_chain or not _worth_going_on(posterior):
+            if length >= options.longest_chain or problem.flat or not _worth_going_on(posterior, options.method):
                 break
             length += FURTHER
             bar.total += count * FURTHER
@@ -146,7 +147,9 @@ def _sampler(problem: Problem, options: FitOptions, profiled: list[Profile]) -> 
     return (partial(likelihood_draws, profiled=profiled), 0) if problem.flat else (short_chain, WARMUP)
 
 
-def _worth_going_on(posterior: Values) -> bool:
-    """Chains that are far apart sit in different modes, and more draws would not join them."""
+def _worth_going_on(posterior: Values, method: str) -> bool:
+    """NUTS chains that are far apart sit in different modes, and more draws would not join them."""
     r_hat, ess = mixing(posterior)
+    if method != "nuts":
+        return r_hat > SHORT_R_HAT
     return r_hat < BAD_R_HAT and (r_hat >= GOOD_R_HAT or ess <= ENOUGH_DRAWS)
