@@ -10,9 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.experimental.xla_metadata import set_xla_metadata
 from threadpoolctl import threadpool_limits
 
 from ppl_cf.errors import InputError
@@ -102,23 +100,6 @@ def jit_by_device[R](function: Callable[..., R], static_argnums: tuple[int, ...]
 
 def on_gpu(arrays: Any) -> bool:
     return bool(jax.tree.leaves(arrays)[0].device.platform == "gpu")
-
-
-def as_one_kernel[R](function: Callable[..., R], *args: Any) -> R:
-    """Call `function` so that XLA compiles its loops whole, instead of dispatching each operation of each turn."""
-    leaves, tree = jax.tree.flatten(args)
-    operands = [leaf if np.size(leaf) else None for leaf in leaves]
-
-    # XLA aborts on such a kernel if it has an operand that it never reads: read one element of each.
-    def kernel(operands: list[Any]) -> tuple[R, Any]:
-        pairs = zip(operands, leaves, strict=True)
-        inputs = jax.tree.unflatten(
-            tree, [jnp.zeros(old.shape, old.dtype) if new is None else new for new, old in pairs]
-        )
-        return function(*inputs), jax.tree.map(lambda operand: operand.ravel()[0], operands)
-
-    whole = set_xla_metadata(jax.jit(kernel)(operands), xla_cpu_small_call="true", inlineable="false")
-    return jax.lax.optimization_barrier(whole)[0]
 
 
 def bucket(size: int, least: int = 1) -> int:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import lax
 
-from ppl_cf.compute import as_one_kernel
 from ppl_cf.gp.covariances import Dynamics
 
 
@@ -55,23 +54,21 @@ def run_filter(dynamics: Dynamics, loadings: Any, residual: Any, seen: Any, draw
     `drawn` is a pair [step, lane]: where to draw a value and then condition on it, and standard normals to draw with.
     """
 
-    def forward(dynamics: Dynamics, *inputs: Any) -> Filtered:
-        def step(carry: Any, row: Any) -> tuple[Any, Filtered]:
-            (before, covariance), (transition, disturbance, loading, residual, seen, drawn) = carry, row
-            state, carried = _apply(transition, before), _times(transition, covariance)
-            covariance = _times(carried, _transposed(transition)) + disturbance
-            with_value = _apply(covariance, loading)
-            expected, variance = _dot(loading, state), _dot(loading, with_value) + dynamics.noise
-            surprise = residual - expected
-            if drawn is not None:
-                surprise, seen = jnp.where(drawn[0], jnp.sqrt(variance) * drawn[1], surprise), seen | drawn[0]
-            gain = with_value * (seen / variance)
-            after = state + gain * surprise, covariance - _outer(gain, with_value)
-            return after, Filtered(expected, variance, surprise, gain, before, carried)
+    def step(carry: Any, row: Any) -> tuple[Any, Filtered]:
+        (before, covariance), (transition, disturbance, loading, residual, seen, drawn) = carry, row
+        state, carried = _apply(transition, before), _times(transition, covariance)
+        covariance = _times(carried, _transposed(transition)) + disturbance
+        with_value = _apply(covariance, loading)
+        expected, variance = _dot(loading, state), _dot(loading, with_value) + dynamics.noise
+        surprise = residual - expected
+        if drawn is not None:
+            surprise, seen = jnp.where(drawn[0], jnp.sqrt(variance) * drawn[1], surprise), seen | drawn[0]
+        gain = with_value * (seen / variance)
+        after = state + gain * surprise, covariance - _outer(gain, with_value)
+        return after, Filtered(expected, variance, surprise, gain, before, carried)
 
-        return lax.scan(step, _nothing(dynamics, residual), (dynamics.transition, dynamics.disturbance, *inputs))[1]
-
-    return as_one_kernel(forward, dynamics, loadings, residual, seen, drawn)
+    inputs = dynamics.transition, dynamics.disturbance, loadings, residual, seen, drawn
+    return lax.scan(step, _nothing(dynamics, residual), inputs)[1]
 
 
 def _nothing(dynamics: Dynamics, residual: Any) -> tuple[Any, Any]:
@@ -102,13 +99,8 @@ def gradient(dynamics: Dynamics, loadings: Any, seen: Any, filtered: Filtered, w
         earlier = _apply(back, pull), _times(back, _times(stiffness, transition))
         return earlier, (pull, stiffness, value_pull, value_stiffness)
 
-    def backward(*inputs: Any) -> Any:
-        return lax.scan(step, _nothing(dynamics, weight), inputs, reverse=True)[1]
-
-    precision = seen[:, None] / filtered.variance
-    pull, stiffness, value_pull, value_stiffness = as_one_kernel(
-        backward, dynamics.transition, loadings, precision, filtered.surprise, filtered.gain
-    )
+    inputs = dynamics.transition, loadings, seen[:, None] / filtered.variance, filtered.surprise, filtered.gain
+    pull, stiffness, value_pull, value_stiffness = lax.scan(step, _nothing(dynamics, weight), inputs, reverse=True)[1]
 
     def pooled(slope: Any) -> Any:
         shared = len(dynamics.noise) == 1

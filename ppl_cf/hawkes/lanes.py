@@ -13,8 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ppl_cf.compute import as_one_kernel
-
 LANES = 64
 
 
@@ -39,7 +37,7 @@ class Recurrence(NamedTuple):
 
     def so_far(self, steps: Any) -> Any:
         """For each row, `start` combined with the steps of all earlier rows; in reverse, of all later ones."""
-        return lax.platform_dependent(steps, cpu=partial(as_one_kernel, self.by_lanes), default=self.by_doubling)
+        return lax.platform_dependent(steps, cpu=self.by_lanes, default=self.by_doubling)
 
     def by_lanes(self, steps: Any) -> Any:
         """Total each lane, find what enters it from the others, and run it again from there."""

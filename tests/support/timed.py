@@ -1,6 +1,6 @@
 """Worlds in which time matters. They run in small discrete steps, and share neither code nor form with the model.
 
-Each gives its records, and the true change had the drug been withheld: the same subjects, run again with the same noise.
+Each gives its records, and the true change had the drug been withheld: the same subjects, with the same noise.
 """
 
 from typing import NamedTuple

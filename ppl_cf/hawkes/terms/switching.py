@@ -29,11 +29,9 @@ class Switching(Term):
     @classmethod
     def default_priors(cls, context: Context) -> dict[str, Prior]:
         states = context.structure.states
-        if states == 1:
-            return {}
-        return {
-            "initial": Prior(dist.Dirichlet(np.full(states, 2.0)), 1 / states),
-            "switch_rate": log_normal(1 / (2 * context.scale.between * (states - 1))),
+        initial = {"initial": Prior(dist.Dirichlet(np.full(states, 2.0)), 1 / states)} if states > 1 else {}
+        return initial | {
+            "switch_rate": log_normal(1 / (2 * context.scale.between * max(states - 1, 1))),
             # Most drugs move no state and a few move one a lot; a normal prior would let noise into every answer.
             "switch_shift": Prior(dist.StudentT(4.0, 0.0, 0.2), 0.0),
         }
