@@ -23,7 +23,7 @@ class Parameters(NamedTuple):
     initial: Any  # [state]
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
-    timed: Any = None  # [target, feature]
+    timed: Any  # [target, feature]
 
 
 class Known(NamedTuple):

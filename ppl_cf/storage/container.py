@@ -2,55 +2,75 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import json
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
-import h5netcdf
+import jax
 import numpy as np
 import xarray as xr
 
 from ppl_cf.errors import InputError
-from ppl_cf.storage.atomic import FilePath, write_atomically
+from ppl_cf.storage.atomic import FilePath
+from ppl_cf.storage.plain import Arrays, Groups, NewerFileError, Section
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NETCDF_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # The checksum follows the netCDF data, where other readers ignore it and we can test it before parsing anything:
 # the HDF5 library can hang or crash on damaged bytes.
 SEAL = b"\nppl_cf sha256 "
 SEAL_LENGTH = len(SEAL) + 64
+LEAST_COMPRESSED = 4096  # bytes; compression costs each variable an index of about that size
 
 
-class NewerFileError(Exception):
-    """The file holds something that this release does not know."""
+class Contents(NamedTuple):
+    format: int
+    manifest: Section
+    arrays: Mapping[str, Arrays]  # by group
 
 
 def sealed(body: bytes) -> bytes:
     return body + SEAL + hashlib.sha256(body).hexdigest().encode()
 
 
-def write_file(path: FilePath, manifest: str, groups: Mapping[str, xr.Dataset]) -> None:
+def to_netcdf(manifest: Section, groups: Groups) -> bytes:
     attributes = {"ppl_cf_format": FORMAT_VERSION, "ppl_cf_version": version("ppl-cf")}
-    text = xr.Dataset({"json": ("byte", np.frombuffer(manifest.encode(), np.uint8))})
-    groups = {**groups, "manifest": text}
+    text = json.dumps(manifest, default=_json_value).encode()
+    groups = groups | {"manifest": xr.Dataset({"json": ("byte", np.frombuffer(text, np.uint8))})}
     encoding = {
-        f"/{group}": {name: {"zlib": True, "complevel": 1} for name in dataset.data_vars}
+        f"/{group}": {
+            name: {"zlib": True, "complevel": 1} for name, array in dataset.items() if array.nbytes >= LEAST_COMPRESSED
+        }
         for group, dataset in groups.items()
     }
     buffer = io.BytesIO()
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes), **groups})
     tree.to_netcdf(buffer, engine="h5netcdf", encoding=encoding)
-    write_atomically(path, sealed(buffer.getvalue()))
+    return buffer.getvalue()
 
 
-@contextmanager
-def opened(body: bytes) -> Iterator[tuple[str, Callable[[str], np.ndarray]]]:
-    """The manifest, and a function that reads an array by its place in the file."""
-    with h5netcdf.File(io.BytesIO(body), "r") as file:
-        if (found := int(file.attrs["ppl_cf_format"])) > FORMAT_VERSION:
+def _json_value(value: object) -> object:
+    """For what `json` does not know."""
+    if isinstance(value, np.generic | np.ndarray | jax.Array):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InputError(f"A file cannot hold {value!r}, a {type(value).__name__}. Use numbers, text, lists and dicts.")
+
+
+def from_netcdf(body: bytes) -> Contents:
+    # Nanoseconds, xarray's default, reach only from 1678 to 2262.
+    times = xr.coders.CFDatetimeCoder(time_unit="us")
+    with xr.open_datatree(io.BytesIO(body), engine="h5netcdf", decode_times=times) as tree:
+        if (found := int(tree.attrs["ppl_cf_format"])) > FORMAT_VERSION:
             raise NewerFileError(f"format {found}, and this release reads up to {FORMAT_VERSION}")
-        yield file["manifest/json"][...].tobytes().decode(), lambda place: file[place][...]
+        arrays = {
+            group: {str(name): array.to_numpy() for name, array in node.data_vars.items()}
+            for group, node in tree.children.items()
+        }
+    return Contents(found, json.loads(arrays.pop("manifest")["json"].tobytes()), arrays)
 
 
 def checked_body(path: FilePath) -> bytes:

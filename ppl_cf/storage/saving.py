@@ -1,59 +1,36 @@
-"""Save and load fits and policies."""
+"""Write and read fits and policies, as plain results. docs/reports.md describes the file."""
 
-import json
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
 
-import xarray as xr
-
-from ppl_cf.api.base import UserFit
-from ppl_cf.api.gp import GPFit
-from ppl_cf.api.hawkes_fit import HawkesFit
-from ppl_cf.api.results import Policy
 from ppl_cf.compute import in_float64
 from ppl_cf.errors import InputError
-from ppl_cf.fitting.idata import draw_groups
-from ppl_cf.gp.problem import GPProblem
-from ppl_cf.policy.rewards import Custom
-from ppl_cf.storage.atomic import FilePath
-from ppl_cf.storage.codec import Encoder, decode
-from ppl_cf.storage.container import NewerFileError, checked_body, opened, write_file
-from ppl_cf.storage.tags import StoredFit
+from ppl_cf.policy.policy import TunedRules
+from ppl_cf.storage import format_1
+from ppl_cf.storage.atomic import FilePath, write_atomically
+from ppl_cf.storage.container import checked_body, from_netcdf, sealed, to_netcdf
+from ppl_cf.storage.fits import SavedFit, read_fit, write_fit
+from ppl_cf.storage.plain import Groups, NewerFileError, Section, require_understood
+from ppl_cf.storage.policies import read_policy, write_policy
 
-
-def save_fit(fit: UserFit[Any], path: FilePath) -> None:
-    problem = fit.problem
-    if isinstance(problem, GPProblem) and problem.settings.splines:
-        # "splines" stands for today's default knots, which the coefficients need for ever.
-        problem = replace(problem, settings=replace(problem.settings, mean=problem.settings.splines))
-    stored = StoredFit(problem, fit.options, fit.estimate, fit.draws, getattr(fit, "state_choice", None))
-    _save(stored, "fit", path, draw_groups(fit))
-
-
-def save_policy(policy: Policy, path: FilePath) -> None:
-    if isinstance(policy.reward, Custom):
-        policy = replace(policy, reward=replace(policy.reward, function=None))
-    _save(policy, "policy", path, {})
+type Saved = SavedFit | TunedRules
 
 
 @in_float64
-def _save(content: Any, name: str, path: FilePath, groups: dict[str, xr.Dataset]) -> None:
-    placed = {f"{group}/{key}": array.data for group, dataset in groups.items() for key, array in dataset.items()}
-    encoder = Encoder(placed)
-    manifest = json.dumps(encoder.encode(content, name), allow_nan=False)
-    readable = placed | {f"arrays/{key}": array for key, array in encoder.arrays.items()}
-    decode(json.loads(manifest), readable.__getitem__)  # a file that cannot be loaded must not replace one that can
-    arrays = xr.Dataset({key: (f"{key}_item", array) for key, array in encoder.arrays.items()})
-    write_file(path, manifest, {**groups, "arrays": arrays})
+def write(result: Saved, path: FilePath) -> None:
+    try:
+        body = to_netcdf(*_plain_form(result))
+        _result_in(body)  # a file that cannot be loaded must not replace one that can
+    except ValueError as error:  # an InputError, or text that netCDF cannot hold
+        raise InputError(f"Cannot save {path}, and nothing was written. {error}") from error
+    write_atomically(path, sealed(body))
 
 
 @in_float64
-def load(path: FilePath) -> Any:
-    """The fit or policy that `save` wrote. Nothing in the file is run."""
+def read(path: FilePath) -> Saved:
+    """Nothing in the file is run."""
     body = checked_body(path)
     try:
-        with opened(body) as (manifest, read):
-            return _restored(decode(json.loads(manifest), read))
+        return _result_in(body)
     except NewerFileError as error:
         raise InputError(f"{path} is from a newer ppl_cf: it holds {error}. Upgrade ppl_cf to read it.") from None
     except Exception as error:  # the checksum held, so the file is as its writer left it
@@ -61,14 +38,31 @@ def load(path: FilePath) -> Any:
         raise InputError(f"{path} holds no fit or policy that this release of ppl_cf can read ({cause}).") from error
 
 
-def _restored(content: Any) -> UserFit[Any] | Policy:
-    if isinstance(content, Policy):
-        return content
-    if not isinstance(content, StoredFit):
-        raise TypeError(f"it holds a {type(content).__name__}")
-    problem, options, estimate, draws, state_choice = content
-    if isinstance(problem, GPProblem):
-        return GPFit(problem, options, estimate, draws)
-    fit = HawkesFit(problem, options, estimate, draws)
-    fit.state_choice = state_choice
-    return fit
+def _plain_form(result: Saved) -> tuple[Section, Groups]:
+    if isinstance(result, SavedFit):
+        holds, (manifest, groups) = "fit", write_fit(result)
+    else:
+        holds, (manifest, groups) = "policy", write_policy(result)
+    return {"holds": holds, **manifest}, groups
+
+
+def _result_in(body: bytes) -> Saved:
+    version, manifest, arrays = from_netcdf(body)
+    if version == 1:
+        manifest, arrays = format_1.migrate(manifest, arrays)
+    require_understood([manifest["holds"]], ("fit", "policy"), "kind of result")
+    result = read_fit(manifest, arrays) if manifest["holds"] == "fit" else read_policy(manifest, arrays)
+    for found, kept in zip((manifest, arrays), _plain_form(result), strict=True):
+        _require_all_read(found, kept)
+    return result
+
+
+def _require_all_read(found: object, kept: object) -> None:
+    """Whatever a file holds, and saving its result would not write again, is something that we do not know."""
+    if isinstance(found, Mapping) and isinstance(kept, Mapping):
+        require_understood(found, kept, "entry")
+        for name in found:
+            _require_all_read(found[name], kept[name])
+    elif isinstance(found, list) and isinstance(kept, list):
+        for pair in zip(found, kept, strict=True):
+            _require_all_read(*pair)

@@ -11,8 +11,9 @@ import numpyro.distributions as dist
 import pandas as pd
 
 import ppl_cf as cf
+from ppl_cf.counterfactual.effects import effects_table
 from ppl_cf.storage.container import FORMAT_VERSION
-from tests.support.models import clinic
+from tests.storage.support import dated_clinic
 
 
 def folder_of(version):
@@ -29,7 +30,8 @@ def fit_results(fit):
 
 
 def hawkes_results(fit):
-    return fit_results(fit) | {"states": fit.states().head(20), "effects": fit.effects(average=False)}
+    effects = effects_table(fit, False, 1, 0)  # the numbers of `effects()`, without the work of a verdict
+    return fit_results(fit) | {"states": fit.states().head(20), "effects": effects, "time": fit.time_effects()[::9]}
 
 
 def gp_results(fit):
@@ -39,7 +41,13 @@ def gp_results(fit):
 
 def policy_results(policy):
     history = pd.DataFrame({"time": [0.5, 1.0, 2.5], "event": ["crisis", "pill", "crisis"]})
-    return {"table": policy.table(), "advice": policy.recommend(history, at=2.5)}
+    asked = {"at": 2.5}
+    if policy.problem.timed:
+        start = pd.Timestamp("2024-07-01 21:00", tz="Europe/London")
+        history["time"] = start + pd.to_timedelta(history["time"], "h")
+        asked = {"start": start, "at": history["time"].max(), "covariates": {"age": 70.0}}
+    advice = policy.recommend(history, **asked)
+    return {"table": policy.table(), "advice": advice, "belief": advice.attrs["belief"]}
 
 
 RESULTS = {"hawkes": hawkes_results, "gp": gp_results, "policy": policy_results}
@@ -60,13 +68,14 @@ def main():
     folder = folder_of(FORMAT_VERSION)
     folder.mkdir()
     priors = {"log_rate_ratio": dist.TruncatedNormal(0.0, 0.8, low=-3.0, high=3.0)}
-    model = cf.Hawkes(step=0.5, half_life={"pill": 1.5}, priors=priors, pairs={("fever", "*"): "nothing"})
-    fit = model.fit(clinic(40).data, starts=1, chains=1, draws=20)
+    pairs = {("fever", "*"): "nothing"}
+    model = cf.Hawkes(states=2, step=0.5, half_life={"pill": 1.5}, priors=priors, pairs=pairs, trend=True, daily=True)
+    fit = model.fit(dated_clinic(40), starts=1, chains=1, draws=10)
     reward = cf.EventCount({"crisis": -1.0, "death": -5.0})
     policy = fit.optimize(cf.Rule("crisis", ["pill", None], (0.1, 2.0)), reward, steps=10, batch=16)
     traces = cf.read_traces(*cf.simulate_traces(20)[:2])
     gp = cf.CounterfactualGP(2, {"drug": cf.Box(2.0)}, actions=cf.Actions(2.0)).fit(
-        traces, starts=1, chains=1, draws=20
+        traces, starts=1, chains=1, draws=10
     )
     made = {"hawkes": fit, "gp": gp, "policy": policy}
     for name, saved in made.items():

@@ -1,4 +1,3 @@
-import json
 import os
 import pickle
 import sys
@@ -8,19 +7,27 @@ import pytest
 import xarray as xr
 
 import ppl_cf as cf
-from ppl_cf.storage import container
-from ppl_cf.storage.codec import decode
+from ppl_cf.hawkes.terms import TIME_TERMS
+from ppl_cf.storage import container, saving
+from tests.storage.support import plain_form
 from tests.support.models import awkward_records, random_fit
 
 
 @pytest.fixture(scope="module")
 def fit():
-    return random_fit(cf.Hawkes(step=0.5), awkward_records(), 0)
+    return random_fit(cf.Hawkes(states=2, step=0.5), awkward_records(), 0)
+
+
+@pytest.fixture(scope="module")
+def content(fit, tmp_path_factory):
+    path = tmp_path_factory.mktemp("whole") / "fit.nc"
+    fit.save(path)
+    return path.read_bytes()
 
 
 @pytest.fixture
-def path(fit, tmp_path):
-    fit.save(tmp_path / "fit.nc")
+def path(content, tmp_path):
+    (tmp_path / "fit.nc").write_bytes(content)
     return tmp_path / "fit.nc"
 
 
@@ -52,31 +59,65 @@ def test_foreign_files_are_refused(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(fit, path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(container, "FORMAT_VERSION", 2)
+        patch.setattr(container, "FORMAT_VERSION", 3)
         fit.save(path)
-    with pytest.raises(cf.InputError, match=r"newer ppl_cf.*format 2.*Upgrade"):
+    with pytest.raises(cf.InputError, match=r"newer ppl_cf.*format 3.*Upgrade"):
         cf.load(path)
 
 
+@pytest.fixture
+def edited(fit, path, monkeypatch):
+    """The fit's manifest and arrays, which `cf.load(path)` then finds as the test has left them."""
+    contents = container.Contents(2, *plain_form(fit))
+    monkeypatch.setattr(saving, "from_netcdf", lambda _: contents)
+    return contents
+
+
 @pytest.mark.parametrize(
-    ("manifest", "message"),
+    ("place", "name", "value", "message"),
     [
-        ({"tabnanny.main": {}}, "newer ppl_cf.*tabnanny"),
-        ({"box": {"duration": 2.0, "taper": 1.0}}, "newer ppl_cf.*taper"),
-        ({"Normal": {"loc": 0, "scale": 1, "__class__": "x"}}, "newer ppl_cf.*__class__"),
-        ({"box": {"duration": 2.0}}, "no fit or policy"),
-        ({"fit": {}}, "no fit or policy"),
+        ("", "holds", "forecast", "newer ppl_cf.*forecast"),
+        ("", "model", "tabnanny.main", "newer ppl_cf.*tabnanny"),
+        ("", "weights", [1.0], "newer ppl_cf.*weights"),
+        ("configuration", "taper", 1.0, "newer ppl_cf.*setting 'taper'"),
+        ("fitting", "thin", 2, "newer ppl_cf.*setting 'thin'"),
+        ("data", "episodes", ["fever"], "newer ppl_cf.*episodes"),
+        ("choices", "time_terms", ["lunar"], "newer ppl_cf.*term 'lunar'"),
+        ("choices parameters", "lunar", {}, "newer ppl_cf.*parameter 'lunar'"),
+        ("choices priors baseline", "family", "tabnanny.main", "newer ppl_cf.*tabnanny"),
+        ("choices priors baseline", "__class__", "x", "newer ppl_cf.*__class__"),
+        ("", "choices", {}, "no fit or policy"),
     ],
 )
-def test_only_known_tags_and_fields_are_built(tmp_path, manifest, message):
-    container.write_file(tmp_path / "odd.nc", json.dumps(manifest), {})
+def test_what_this_release_does_not_know_is_refused(edited, path, place, name, value, message):
+    section = edited.manifest
+    for key in place.split():
+        section = section[key]
+    section[name] = value
     with pytest.raises(cf.InputError, match=message):
-        cf.load(tmp_path / "odd.nc")
+        cf.load(path)
     assert "tabnanny" not in sys.modules
 
 
-def test_a_field_that_a_file_lacks_takes_its_default():
-    assert decode({"rule": {"when": "crisis", "give": "pill"}}, {}.get) == cf.Rule("crisis", "pill")
+def test_an_unknown_column_of_the_records_is_refused(edited, path):
+    edited.arrays["data"]["event_amount"] = np.ones(15)
+    with pytest.raises(cf.InputError, match=r"newer ppl_cf.*event_amount"):
+        cf.load(path)
+
+
+def test_a_term_that_is_newer_than_the_file_is_off(edited, path):
+    for name in TIME_TERMS:
+        del edited.manifest["configuration"][name]
+    settings = cf.load(path).problem.settings
+    assert {getattr(settings, name) for name in TIME_TERMS} == {False}
+
+
+def test_a_file_that_cannot_be_loaded_does_not_replace_one_that_can(fit, path, content, monkeypatch):
+    whole = saving.to_netcdf
+    monkeypatch.setattr(saving, "to_netcdf", lambda manifest, groups: whole(manifest, {}))
+    with pytest.raises(KeyError):
+        fit.save(path)
+    assert path.read_bytes() == content
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_draft(fit, path, monkeypatch):
