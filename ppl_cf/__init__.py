@@ -25,7 +25,7 @@ _HOMES = {
     "study.run": ("run_study",),
     "study.sweep": ("sweep",),
     "study.ward": ("simulate_ward", "true_ward"),
-    "storage.saving": ("load",),
+    "api.stored": ("load",),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

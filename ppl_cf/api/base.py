@@ -96,7 +96,7 @@ class UserFit[ProblemT: Problem](Fit[ProblemT]):
 
     def save(self, path: FilePath) -> None:
         """Write the fit, with its draws and **the records that it was fitted to**, for `cf.load`."""
-        from ppl_cf.storage.saving import save_fit
+        from ppl_cf.api.stored import save_fit
 
         save_fit(self, path)
 

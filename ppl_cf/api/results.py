@@ -95,7 +95,7 @@ class Policy(TunedRules):
 
     def save(self, path: FilePath) -> None:
         """Write the policy for `cf.load`. The file holds no one's records, and no reward function."""
-        from ppl_cf.storage.saving import save_policy
+        from ppl_cf.api.stored import save_policy
 
         save_policy(self, path)
 

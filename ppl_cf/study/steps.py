@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ppl_cf.api.base import UserFit
+from ppl_cf.api.stored import load
 from ppl_cf.data.records import EventData
 from ppl_cf.data.traces import TraceData
 from ppl_cf.diagnostics.finding import finding
 from ppl_cf.errors import DataWarning, InputError, RunawayError
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.storage.atomic import DRAFTS
-from ppl_cf.storage.saving import load
 from ppl_cf.study.fingerprint import fingerprint
 from ppl_cf.study.job import Say, silent
 from ppl_cf.study.plain import load_plain, save_plain
