@@ -92,7 +92,7 @@ class UserFit[ProblemT: Problem](Fit[ProblemT]):
         """
         from ppl_cf.report.page import build_page
 
-        write_atomically(path, build_page(self, title, whatifs, policy, value, effects, sections).encode())
+        write_atomically(path, build_page(self, self.family, title, whatifs, policy, value, effects, sections).encode())
 
     def save(self, path: FilePath) -> None:
         """Write the fit, with its draws and **the records that it was fitted to**, for `cf.load`."""
@@ -103,4 +103,4 @@ class UserFit[ProblemT: Problem](Fit[ProblemT]):
     def _repr_html_(self) -> str:
         from ppl_cf.report.notebook import fit_html
 
-        return fit_html(self)
+        return fit_html(self, self.family.size())

@@ -1,32 +1,28 @@
 """ArviZ's views of the draws, for the report."""
 
-from __future__ import annotations
-
 import warnings
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import arviz_plots
 import numpy as np
 import xarray as xr
 from matplotlib import pyplot
 
+from ppl_cf.fitting.problem import Problem
 from ppl_cf.report.blocks import Block, Text, picture
 from ppl_cf.report.canvas import literal
-
-if TYPE_CHECKING:
-    from ppl_cf.api.base import UserFit
+from ppl_cf.report.results import FitResult
 
 MOST_PARAMETERS = 6
 
 
-def least_mixed(fit: UserFit[Any]) -> xr.Dataset:
+def least_mixed(fit: FitResult[Problem]) -> xr.Dataset:
     """The parameters with the fewest effective draws, each as a variable whose name is safe to plot."""
     from arviz_stats.base import array_stats
 
     posterior = fit.draws.posterior
     shape = fit.draws.by_subject.shape[:2]
-    draws = np.concatenate([posterior[name].reshape(*shape, -1) for name in fit.used], axis=-1)
+    draws = np.concatenate([posterior[name].reshape(*shape, -1) for name in fit.draws.used], axis=-1)
     names, varies = fit.summary().index, np.ptp(draws, axis=1).all(0)
     names, draws = names[varies], draws[..., varies]
     worst = np.argsort(array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk"))[:MOST_PARAMETERS]
@@ -38,7 +34,7 @@ def least_mixed(fit: UserFit[Any]) -> xr.Dataset:
     )
 
 
-def arviz_pictures(fit: UserFit[Any]) -> list[Block]:
+def arviz_pictures(fit: FitResult[Problem]) -> list[Block]:
     if fit.draws.by_subject.shape[1] < 8 or not len(worst := least_mixed(fit)):
         return []
     draws = xr.DataTree.from_dict({"posterior": worst})

@@ -8,7 +8,7 @@ import numbers
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 import pandas as pd
@@ -85,7 +85,7 @@ def own_table(frame: pd.DataFrame, caption: str = "") -> Table:
     return table(frame.rename(columns=lambda name: str(name).replace("_", " ")), caption)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
@@ -118,5 +118,5 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def render(template: str, **content: Any) -> str:
+def render(template: str, **content: object) -> str:
     return _templates().get_template(template).render(content)

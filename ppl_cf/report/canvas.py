@@ -3,8 +3,8 @@
 import io
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -25,7 +25,7 @@ def new_figure(width: float, height: float) -> Figure:
     return NotebookFigure(figsize=(width, height), layout="constrained")
 
 
-def literal(label: Any, width: int | None = None) -> str:
+def literal(label: object, width: int | None = None) -> str:
     """Text that matplotlib neither reads as mathematics nor drops from a legend, wrapped at `width` characters."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(label))
     text = (textwrap.fill(text, width) if width else text).replace("$", r"\$")
@@ -45,7 +45,7 @@ def tidy(axes: Axes, title: str = "") -> None:
     axes.set_title(literal(title, 45), loc="left", fontsize="medium")
 
 
-def finish(figure: Figure, title: str, legend: Mapping[str, Any], note: str, doubts: Sequence[str]) -> Figure:
+def finish(figure: Figure, title: str, legend: Mapping[str, Artist], note: str, doubts: Sequence[str]) -> Figure:
     """Doubts are printed on the figure, so that a plot that is passed on alone still shows them."""
     width = figure.get_figwidth()
     figure.suptitle(literal(title, int(9 * width)), x=0.01, ha="left", fontweight="bold")

@@ -1,19 +1,15 @@
 """Answers as a reader should meet them: the verdict first, and unsupported numbers folded away."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
+from ppl_cf.data.ids import Among
+from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.policy import rewards
+from ppl_cf.policy.policy import TunedRules
+from ppl_cf.policy.value import Value
 from ppl_cf.report import wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Table, Text, own_table
-
-if TYPE_CHECKING:
-    from ppl_cf.api.results import Counterfactual
-    from ppl_cf.diagnostics.verdict import Verdict
-    from ppl_cf.policy.policy import TunedRules
-    from ppl_cf.policy.value import Value
+from ppl_cf.report.results import WhatIfResult
 
 UNVOUCHED = "The records cannot vouch for these rules. Do not act on them."
 UNSCORED = "This does not say whether the rules beat observed practice. Evaluate them before acting on them."
@@ -52,7 +48,7 @@ def with_doubts(card: Card, doubts: Sequence[str]) -> Card:
     return Card(card.title, blocks, card.tone or ("warn" if doubts else ""))
 
 
-def whatif_card(whatif: Counterfactual, among: Any = "all", name: str | None = None) -> Card:
+def whatif_card(whatif: WhatIfResult, among: Among = "all", name: str | None = None) -> Card:
     doubts = whatif.fit.doubts()
     notes = " ".join(note for note in whatif.notes if note not in doubts)
     context = [Text(wording.whom(whatif, among), "aside"), Text(notes, "aside")]
@@ -60,7 +56,7 @@ def whatif_card(whatif: Counterfactual, among: Any = "all", name: str | None = N
     return with_doubts(judged(whatif_title(whatif.plan.label, name), whatif.verdict, sentences, context), doubts)
 
 
-def whatif_tables(whatif: Counterfactual, among: Any = "all") -> tuple[list[Block], list[Block]]:
+def whatif_tables(whatif: WhatIfResult, among: Among = "all") -> tuple[list[Block], list[Block]]:
     """The rows that the records support, and those that they do not."""
     tables = {"Events per subject.": wording.quietly(whatif.summary, among)}
     if whatif.data.terminal:

@@ -21,7 +21,7 @@ def plot_event_effects(
     effects: pd.DataFrame, unanswerable: Mapping[str, Sequence[str]], doubts: Sequence[str]
 ) -> Figure:
     """`unanswerable` lists, for each treatment, the outcomes of which the records cannot speak."""
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[object, ...]] = []
     for (treatment, outcome), own in effects.groupby(["treatment", "outcome"], sort=False):
         for one in own.itertuples():
             series = f"just after a dose, in state {one.state}" if len(own) > 1 else "just after a dose"

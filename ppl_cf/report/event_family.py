@@ -14,12 +14,11 @@ from ppl_cf.hawkes.terms import TERMS
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
 from ppl_cf.report.family import Question
+from ppl_cf.report.results import EventFitResult, WhatIfResult
 from ppl_cf.report.wording import number, unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from ppl_cf.api.hawkes_fit import HawkesFit
 
 SWITCHING = {
     "time": "A subject moves between them as time passes.",
@@ -31,8 +30,8 @@ SWITCHING = {
 class EventFamily:
     whatif_type: type = WhatIf
 
-    def __init__(self, fit: HawkesFit) -> None:
-        self.fit, self.records, self.structure = fit, fit.data, fit.problem.structure
+    def __init__(self, fit: EventFitResult) -> None:
+        self.fit, self.records, self.structure = fit, fit.problem.data, fit.problem.structure
 
     def size(self) -> str:
         return f"{self.records.n_subjects:,} subjects and {self.records.scored.sum():,} events"
@@ -169,14 +168,14 @@ class EventFamily:
         folds: list[Block] = [Fold("Every effect in figures", [own_table(marked, caption)])]
         return folds + [Fold("What the records hold on each treatment", evidence)] * bool(evidence)
 
-    def whatif_card(self, question: Question) -> Card:
+    def whatif_card[T: WhatIfResult](self, question: Question[T]) -> Card:
         name, whatif, among = question
         card, theirs, own = cards.whatif_card(whatif, among, name), whatif.fit.centre, self.fit.centre
         if theirs.keys() == own.keys() and all(np.array_equal(theirs[site], own[site]) for site in own):
             return card
         return cards.with_doubts(card, ["This comes from another fit than the one that this page describes."])
 
-    def whatif_details(self, question: Question) -> Card:
+    def whatif_details[T: WhatIfResult](self, question: Question[T]) -> Card:
         from ppl_cf.report.whatif_plots import plot_incidence, plot_timeline, typical_subject
 
         name, whatif, among = question
@@ -201,6 +200,6 @@ class EventFamily:
         blocks += [*sound, cards.unsupported(doubted)] if doubted else sound
         return Card(cards.whatif_title(whatif.plan.label, name), blocks, "plain")
 
-    def whatif_settings(self, question: Question) -> str:
+    def whatif_settings[T: WhatIfResult](self, question: Question[T]) -> str:
         whatif = question.whatif
         return f"seed={whatif.seed}, draws={whatif.draws}, coupling={whatif.coupling}, others={whatif.others}"

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import pandas as pd
 
+from ppl_cf.data.ids import Among
 from ppl_cf.report.blocks import Block, Card, Part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Question(NamedTuple):
+class Question[WhatIfT](NamedTuple):
     """A what-if, under a name of your own, averaged over the subjects `among`."""
 
     name: str | None
-    whatif: Any
-    among: Any = "all"
+    whatif: WhatIfT
+    among: Among = "all"
 
 
-class Family(Protocol):
+class Family[WhatIfT](Protocol):
     whatif_type: type
 
     def size(self) -> str: ...
@@ -30,6 +31,6 @@ class Family(Protocol):
     def effect_cards(self, effects: pd.DataFrame) -> list[Card]: ...
     def effect_figure(self, effects: pd.DataFrame) -> Figure: ...
     def effect_details(self, effects: pd.DataFrame) -> list[Block]: ...
-    def whatif_card(self, question: Question) -> Card: ...
-    def whatif_details(self, question: Question) -> Card: ...
-    def whatif_settings(self, question: Question) -> str: ...
+    def whatif_card(self, question: Question[WhatIfT]) -> Card: ...
+    def whatif_details(self, question: Question[WhatIfT]) -> Card: ...
+    def whatif_settings(self, question: Question[WhatIfT]) -> str: ...

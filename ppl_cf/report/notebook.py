@@ -1,20 +1,15 @@
 """How models and results show in a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ppl_cf.fitting.problem import Problem
+from ppl_cf.policy.policy import TunedRules
+from ppl_cf.policy.value import Value
 from ppl_cf.report import cards
 from ppl_cf.report.blocks import Block, Card, Fold, Text, render, table
-
-if TYPE_CHECKING:
-    from ppl_cf.api.base import UserFit
-    from ppl_cf.api.results import Counterfactual
-    from ppl_cf.policy.policy import TunedRules
-    from ppl_cf.policy.value import Value
+from ppl_cf.report.results import FitResult, WhatIfResult
 
 SHOWN_OPEN = ("baseline", "effect")
 
@@ -26,7 +21,7 @@ def as_html(card: Card, details: Sequence[Block] = ()) -> str:
     return render("notebook.html", blocks=[card._replace(blocks=[*card.blocks, *details])])
 
 
-def model_html(model: Any) -> str:
+def model_html(model: object) -> str:
     """The printed form, with its priors as a table."""
     head, *lines = repr(model).splitlines()
     priors = pd.DataFrame(
@@ -36,7 +31,7 @@ def model_html(model: Any) -> str:
     return as_html(Card(type(model).__name__, [Text(head), table(priors, legend)], "plain"))
 
 
-def fit_html(fit: UserFit[Any]) -> str:
+def fit_html(fit: FitResult[Problem], size: str) -> str:
     """Only what is known already: showing a fit must not start its draws."""
     how = "given parameters" if fit.options.method == "given" else f"{fit.options.method.upper()}, {fit.estimate.stop}"
     blocks: list[Block] = [Text(doubt, "fail") for doubt in fit.doubts()]
@@ -47,11 +42,11 @@ def fit_html(fit: UserFit[Any]) -> str:
         frame = pd.DataFrame(value.T, pd.Index(fit.problem.coords[inner], name=inner), columns)
         blocks.append(table(frame, name) if name in SHOWN_OPEN else Fold(name, [table(frame)]))
     blocks.append(Text("These are point estimates. See effects(), summary(), check() and report(path).", "aside"))
-    title = f"{type(fit.problem.settings).__name__} fit ({how}) to {fit.family.size()}"
+    title = f"{type(fit.problem.settings).__name__} fit ({how}) to {size}"
     return as_html(Card(title, blocks, "fail" if fit.doubts() else "plain"))
 
 
-def whatif_html(whatif: Counterfactual) -> str:
+def whatif_html(whatif: WhatIfResult) -> str:
     evidence = [Fold("The evidence", [cards.verdict_table(whatif.verdict)])] if whatif.verdict.findings else []
     card = cards.whatif_card(whatif)
     sound, _ = cards.whatif_tables(whatif)

@@ -12,20 +12,24 @@ import pandas as pd
 
 from ppl_cf.diagnostics.finding import NOT_POSSIBLE, VERDICTS
 from ppl_cf.errors import InputError
+from ppl_cf.fitting.options import FitOptions
+from ppl_cf.fitting.problem import Problem
+from ppl_cf.policy.optimise import OptimizeOptions
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
 from ppl_cf.priors import describe_prior
 from ppl_cf.report import cards
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, render, table
 from ppl_cf.report.family import Family, Question
+from ppl_cf.report.results import FitResult
 from ppl_cf.report.wording import listed, quietly
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ppl_cf.api.base import UserFit
-
 __all__ = ["Question", "Section", "build_page"]
+
+type WhatIfs[T] = T | Question[T] | Sequence[T | Question[T]] | Mapping[str, T]
 
 PACKAGES = ("ppl-cf", "jax", "numpyro", "numpy", "pandas", "arviz-stats", "arviz-plots")
 GIVEN = "These parameters were given, not fitted. Nothing here is evidence, and intervals hold only chance."
@@ -40,16 +44,16 @@ class Section(NamedTuple):
     figures: Sequence[Figure] | Mapping[str, Figure] = ()
 
 
-def build_page(
-    fit: UserFit[Any],
+def build_page[WhatIfT](
+    fit: FitResult[Problem],
+    family: Family[WhatIfT],
     title: str | None,
-    whatifs: Any,
+    whatifs: WhatIfs[WhatIfT] | None,
     policy: TunedRules | None,
     value: Value | None,
     effects: pd.DataFrame | None,
-    sections: Sequence[Section],
+    sections: Section | Sequence[Section],
 ) -> str:
-    family = fit.family
     questions = _questions(whatifs, family)
     own_parts = [_own_part(section) for section in _as_list(sections)]
     _require(policy, TunedRules, "`policy` is the result of `fit.optimize`")
@@ -81,7 +85,7 @@ def build_page(
         Part("Rules", _rules(policy, value)),
         *own_parts,
         Part("Checks", _checks(fit, checks)),
-        Part("Seeds and versions", _provenance(fit, questions, policy)),
+        Part("Seeds and versions", _provenance(fit, [family.whatif_settings(one) for one in questions], policy)),
     ]
     return render(
         "page.html",
@@ -92,7 +96,7 @@ def build_page(
     )
 
 
-def _require(value: Any, kind: type, expected: str) -> None:
+def _require(value: object, kind: type, expected: str) -> None:
     if value is not None and not isinstance(value, kind):
         raise InputError(f"{expected}, not a {type(value).__name__}.")
 
@@ -102,7 +106,7 @@ def _as_list(items: Any) -> list[Any]:
     return [] if items is None else list(items) if type(items) in (list, tuple) else [items]
 
 
-def _questions(whatifs: Any, family: Family) -> list[Question]:
+def _questions[WhatIfT](whatifs: WhatIfs[WhatIfT] | None, family: Family[WhatIfT]) -> list[Question[WhatIfT]]:
     if isinstance(whatifs, Mapping):
         whatifs = [Question(name, whatif) for name, whatif in whatifs.items()]
     questions = [one if isinstance(one, Question) else Question(None, one) for one in _as_list(whatifs)]
@@ -111,7 +115,7 @@ def _questions(whatifs: Any, family: Family) -> list[Question]:
     return questions
 
 
-def _alerts(fit: UserFit[Any], checks: pd.DataFrame) -> list[Block]:
+def _alerts(fit: FitResult[Problem], checks: pd.DataFrame) -> list[Block]:
     alerts: list[Block] = [Text(doubt, "fail") for doubt in fit.doubts()]
     if fit.options.method == "given":
         alerts.append(Text(GIVEN, "warn"))
@@ -142,7 +146,7 @@ def _rules(policy: TunedRules | None, value: Value | None) -> list[Block]:
 
 
 def _own_part(section: Section) -> Part:
-    def captioned(items: Any) -> list[tuple[str, Any]]:
+    def captioned[T](items: Sequence[T] | Mapping[str, T]) -> list[tuple[str, T]]:
         if isinstance(items, Mapping):
             return list(items.items())
         return [("", item) for item in _as_list(items)]
@@ -155,7 +159,7 @@ def _own_part(section: Section) -> Part:
     return Part(section.title, blocks)
 
 
-def _checks(fit: UserFit[Any], checks: pd.DataFrame) -> list[Block]:
+def _checks(fit: FitResult[Problem], checks: pd.DataFrame) -> list[Block]:
     from ppl_cf.report.arviz_figures import arviz_pictures
 
     counts = checks["verdict"].value_counts().reindex(["ok", "warn", "fail", NOT_POSSIBLE], fill_value=0)
@@ -170,17 +174,14 @@ def _checks(fit: UserFit[Any], checks: pd.DataFrame) -> list[Block]:
     return [*blocks, Fold("Every parameter", [own_table(fit.summary(), "Estimates with 90% intervals.")])]
 
 
-def _provenance(fit: UserFit[Any], questions: list[Question], policy: TunedRules | None) -> list[Block]:
-    def spelled(options: Any) -> str:
+def _provenance(fit: FitResult[Problem], whatif_settings: list[str], policy: TunedRules | None) -> list[Block]:
+    def spelled(options: FitOptions | OptimizeOptions) -> str:
         chosen = {name: value for name, value in vars(options).items() if name != "progress" and value is not None}
         return ", ".join(f"{name}={value}" for name, value in chosen.items())
 
     rows = [("model", repr(fit.problem.settings).splitlines()[0]), ("fit", spelled(fit.options))]
     rows.append(("draws", f"{fit.n_draws:,} of the parameters"))
-    rows += [
-        (f"what-if\N{NO-BREAK SPACE}{index}", fit.family.whatif_settings(one))
-        for index, one in enumerate(questions, start=1)
-    ]
+    rows += [(f"what-if\N{NO-BREAK SPACE}{index}", one) for index, one in enumerate(whatif_settings, start=1)]
     rows += [("rules", spelled(policy.options))] if policy else []
     versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in PACKAGES)]
     rows.append(("versions", ", ".join(versions)))

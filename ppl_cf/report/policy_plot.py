@@ -1,7 +1,6 @@
 """The optimiser's progress."""
 
-from typing import Any
-
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from ppl_cf.policy.policy import TunedRules
@@ -13,7 +12,7 @@ SMOOTHING = 9  # steps
 def plot_progress(policy: TunedRules) -> Figure:
     figure = new_figure(9.5, 3.6)
     value, signal = figure.subplots(1, 2, sharex=True)
-    legend: dict[str, Any] = {}
+    legend: dict[str, Artist] = {}
     for restart, run in policy.progress().groupby("restart"):
         for axes, column in ((value, "value"), (signal, "signal_to_noise")):
             smooth = run[column].rolling(SMOOTHING, center=True, min_periods=1).mean()

@@ -1,7 +1,6 @@
 """Tables as files that are safe to open in a spreadsheet."""
 
 import csv
-from typing import Any
 
 import pandas as pd
 
@@ -26,6 +25,6 @@ def write_csv(table: pd.DataFrame, path: FilePath) -> None:
     write_atomically(path, text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def _inert(cell: Any) -> Any:
+def _inert(cell: object) -> object:
     risky = isinstance(cell, str) and (cell.lstrip().startswith(FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n")))
     return f"'{cell}" if risky else cell

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.traces import TraceCounterfactual
+from ppl_cf.data.ids import Among
 from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture
 from ppl_cf.report.family import Question
+from ppl_cf.report.results import TraceFitResult
 from ppl_cf.report.wording import number, unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ppl_cf.api.gp import GPFit
 
-
-def trace_whatif_card(whatif: TraceCounterfactual, among: Any = "all", name: str | None = None) -> Card:
-    row = whatif.summary(among).loc["value"]
+def trace_whatif_card(whatif: TraceCounterfactual, among: Among = "all", name: str | None = None) -> Card:
+    row = whatif.summary(str(among)).loc["value"]
     text = f"The mean value would have been {number(row['counterfactual'])} instead of {number(row['observed'])}"
     whom = f"Means over {row['subjects']:,.0f} subjects ({among}), of whom the change touched {row['touched']:,.0f}."
     blocks: list[Block] = [Bullets([f"{text}, {wording.change(row)}"]), Text(" ".join([whom, *whatif.notes]), "aside")]
@@ -34,8 +34,8 @@ def trace_whatif_card(whatif: TraceCounterfactual, among: Any = "all", name: str
 class TraceFamily:
     whatif_type: type = TraceCounterfactual
 
-    def __init__(self, fit: GPFit) -> None:
-        self.fit, self.traces = fit, fit.data
+    def __init__(self, fit: TraceFitResult) -> None:
+        self.fit, self.traces = fit, fit.problem.data
 
     def size(self) -> str:
         return f"{self.traces.n_subjects:,} subjects and {len(self.traces.time):,} measurements"
@@ -107,14 +107,14 @@ class TraceFamily:
     def effect_details(self, effects: pd.DataFrame) -> list[Block]:
         return [Fold("Every effect in figures", [own_table(effects, "The response to one dose, with 90% intervals.")])]
 
-    def whatif_card(self, question: Question) -> Card:
+    def whatif_card(self, question: Question[TraceCounterfactual]) -> Card:
         return trace_whatif_card(question.whatif, question.among, question.name)
 
-    def whatif_details(self, question: Question) -> Card:
+    def whatif_details(self, question: Question[TraceCounterfactual]) -> Card:
         from ppl_cf.report.trace_plot import plot_trace
 
         name, whatif, among = question
-        blocks: list[Block] = [own_table(whatif.summary(among), "Lower and upper bound the difference (90%).")]
+        blocks: list[Block] = [own_table(whatif.summary(str(among)), "Lower and upper bound the difference (90%).")]
         if whatif.touched.any():
             touched = np.flatnonzero(whatif.touched)
             typical = touched[np.argsort(np.bincount(whatif.data.subject)[touched], kind="stable")[len(touched) // 2]]
@@ -125,5 +125,5 @@ class TraceFamily:
         shown = [cards.unsupported(blocks)] if whatif.doubts else blocks
         return Card(cards.whatif_title(whatif.description, name), shown, "plain")
 
-    def whatif_settings(self, question: Question) -> str:
+    def whatif_settings(self, question: Question[TraceCounterfactual]) -> str:
         return f"draws={len(question.whatif.change)}"

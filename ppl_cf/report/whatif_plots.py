@@ -1,30 +1,28 @@
 """Plots of a what-if: one subject's timeline, and the risk of each terminal event."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ppl_cf.data.ids import Among, Subject
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count
 from ppl_cf.report.canvas import CHANGE, FACT, NEW, finish, literal, new_figure, state_colour, tidy, time_label
+from ppl_cf.report.results import WhatIfResult
 from ppl_cf.report.wording import group_of, quietly, reservations
-
-if TYPE_CHECKING:
-    from ppl_cf.api.results import Counterfactual
 
 MOST_DRAWS = 20
 GAP = "#e4e4e4"
 FACTUAL_LANE = 2.0  # its height, in lanes of a replay
 
 
-def typical_subject(whatif: Counterfactual, among: Any = "all") -> Any:
+def typical_subject(whatif: WhatIfResult, among: Among = "all") -> Subject:
     """Of those whom the change touched, the one with the median number of events. The replays have no say in it."""
     members = whatif.members(among)
     touched = members[whatif.plan.touched[members]] if whatif.plan.touched[members].any() else members
@@ -32,7 +30,7 @@ def typical_subject(whatif: Counterfactual, among: Any = "all") -> Any:
     return whatif.data.ids[by_size[len(by_size) // 2]]
 
 
-def plot_timeline(whatif: Counterfactual, subject: Any, draws: int, title: str | None = None) -> Figure:
+def plot_timeline(whatif: WhatIfResult, subject: Subject | None, draws: int, title: str | None = None) -> Figure:
     require_count(draws, "draws")
     if draws > MOST_DRAWS:
         raise InputError(f"A timeline has room for {MOST_DRAWS} draws. `events_of(subject)` lists them all.")
@@ -72,7 +70,7 @@ def _name_panel(axes: Axes, name: str) -> None:
     axes.set_ylabel(literal(name, 18), rotation=0, ha="right", va="center")
 
 
-def _draw_states(axes: Axes, states: pd.DataFrame) -> dict[str, Any]:
+def _draw_states(axes: Axes, states: pd.DataFrame) -> dict[str, Artist]:
     shares = states.filter(like="state_").to_numpy()
     edges = np.append(states["start"], states["end"].iloc[-1])
     colours = [state_colour(state) for state in range(shares.shape[1])]
@@ -82,9 +80,11 @@ def _draw_states(axes: Axes, states: pd.DataFrame) -> dict[str, Any]:
     return {f"state {state}": band for state, band in enumerate(bands)}
 
 
-def _draw_type(axes: Axes, own: EventData, name: str, records: list[pd.DataFrame], ends: list[float]) -> dict[str, Any]:
+def _draw_type(
+    axes: Axes, own: EventData, name: str, records: list[pd.DataFrame], ends: list[float]
+) -> dict[str, Artist]:
     """One lane for each record, the factual one first. Returns what the legend needs to add."""
-    legend: dict[str, Any] = {}
+    legend: dict[str, Artist] = {}
     unrecorded = own.gaps.kind == own.types.index(name)
     for start, stop in zip(own.gaps.start[unrecorded], own.gaps.stop[unrecorded], strict=True):
         axes.axvspan(start, stop, color=GAP, linewidth=0, zorder=0)
@@ -112,7 +112,7 @@ def _draw_type(axes: Axes, own: EventData, name: str, records: list[pd.DataFrame
     return legend
 
 
-def plot_incidence(whatif: Counterfactual, among: Any) -> Figure:
+def plot_incidence(whatif: WhatIfResult, among: Among) -> Figure:
     table, data = quietly(whatif.incidence, among), whatif.data
     figure = new_figure(2.5 + 3.5 * len(data.terminal), 5.2)
     grid = figure.subplots(2, len(data.terminal), sharex=True, squeeze=False, height_ratios=[3, 2])

@@ -3,11 +3,15 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import pandas as pd
 
+from ppl_cf.data.ids import Among
+from ppl_cf.data.records import EventData
+from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import FitWarning
+from ppl_cf.policy.policy import TunedRules
+from ppl_cf.report.results import WhatIfResult
 
 
 def number(value: float, sign: str = "") -> str:
@@ -18,12 +22,12 @@ def number(value: float, sign: str = "") -> str:
     return f"{value:{sign}.3g}" if value else "0"
 
 
-def listed(names: Iterable[Any]) -> str:
+def listed(names: Iterable[object]) -> str:
     *most, last = map(str, names)
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def unit_of(data: Any) -> str:
+def unit_of(data: EventData | TraceData) -> str:
     return data.unit or "time units"
 
 
@@ -31,20 +35,20 @@ def as_text(table: pd.DataFrame, *, index: bool = True) -> str:
     return table.drop(columns="warning", errors="ignore").to_string(index=index, float_format=number)
 
 
-def quietly[T](table_of: Callable[..., T], *arguments: object) -> T:
+def quietly[**P, T](table_of: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
     """A table without its warnings, for a reader who is shown the verdict anyway."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)
-        return table_of(*arguments)
+        return table_of(*arguments, **keywords)
 
 
-def reservations(whatif: Any) -> list[str]:
+def reservations(whatif: WhatIfResult) -> list[str]:
     """What must go with a what-if's numbers wherever they are shown."""
     verdict = whatif.verdict
     return [*whatif.fit.doubts(), *([verdict.headline] if verdict.objects else [])]
 
 
-def group_of(whatif: Any, among: Any) -> str:
+def group_of(whatif: WhatIfResult, among: Among) -> str:
     """Such as "the 12 treated subjects"."""
     count, kind = len(whatif.members(among)), among if isinstance(among, str) else "chosen"
     if count == 1:
@@ -52,7 +56,7 @@ def group_of(whatif: Any, among: Any) -> str:
     return f"all {count:,} subjects" if kind == "all" else f"the {count:,} {kind} subjects"
 
 
-def whom(whatif: Any, among: Any = "all") -> str:
+def whom(whatif: WhatIfResult, among: Among = "all") -> str:
     facts = quietly(whatif.summary, among).attrs
     text = f"Means over {group_of(whatif, among)}, of whom the change touched {facts['touched']:,}."
     if not whatif.data.terminal or not all(map(whatif.verdict.answers, whatif.data.terminal)):
@@ -63,7 +67,7 @@ def whom(whatif: Any, among: Any = "all") -> str:
     )
 
 
-def changes(whatif: Any, among: Any = "all") -> dict[str, str]:
+def changes(whatif: WhatIfResult, among: Among = "all") -> dict[str, str]:
     """A sentence for each outcome and terminal event, whatever the verdict."""
     data, sentences = whatif.data, {}
     for name, row in quietly(whatif.summary, among).loc[list(data.outcomes)].iterrows():
@@ -72,17 +76,17 @@ def changes(whatif: Any, among: Any = "all") -> dict[str, str]:
     for name, row in quietly(whatif.risks, among).iterrows() if data.terminal else ():
         risks = f"a risk of {row['counterfactual']:.1%} instead of {row['observed']:.1%}"
         points = change(row[["difference", "lower", "upper"]] * 100, " points")
-        sentences[name] = f"{name}: {risks} by {number(data.horizon)} {unit_of(data)}, {points}"
+        sentences[name] = f"{name}: {risks} by {number(data.censoring.horizon)} {unit_of(data)}, {points}"
     return sentences
 
 
-def answers(whatif: Any, among: Any = "all") -> list[str]:
+def answers(whatif: WhatIfResult, among: Among = "all") -> list[str]:
     """One sentence for each outcome that the records can speak to."""
     verdict = whatif.verdict
     return [text for name, text in changes(whatif, among).items() if verdict.answers(name)]
 
 
-def change(row: Any, unit: str = "") -> str:
+def change(row: pd.Series, unit: str = "") -> str:
     """The end of a sentence, from a row with a difference and its bounds."""
     difference, lower, upper = (number(row[column], "+") for column in ("difference", "lower", "upper"))
     return f"a change of {difference}{unit} {interval(lower, upper)}.{_either_way(row['lower'], row['upper'], 0)}"
@@ -98,14 +102,14 @@ def _either_way(lower: float, upper: float, none: float) -> str:
     return " That could go either way." if lower <= none <= upper else ""
 
 
-def average_effect(row: Any) -> str:
+def average_effect(row: pd.Series) -> str:
     """From a row of a Hawkes fit's effects."""
     ratio, lower, upper = row[["average_ratio", "average_lower", "average_upper"]]
     bounds = interval(f"{lower:.2f}", f"{upper:.2f}")
     return f"{row['outcome']}: {ratio:.2f} times the rate without it {bounds}.{_either_way(lower, upper, 1)}"
 
 
-def dose_effect(row: Any, states: int) -> str:
+def dose_effect(row: pd.Series, states: int) -> str:
     where = f" in state {row['state']}" if states > 1 else ""
     bounds = interval(f"{row['lower']:.2f}", f"{row['upper']:.2f}")
     text = f"{row['outcome']}{where}: {row['rate_ratio']:.2f} times the rate, just after a dose {bounds}."
@@ -118,7 +122,7 @@ def after_dose(after: float, unit: str, *, is_box: bool) -> str:
     return f"{'for' if is_box else 'at'} {number(after)} {unit} after a dose"
 
 
-def response(row: Any) -> str:
+def response(row: pd.Series) -> str:
     """From a row of a GP fit's effects, with its time in words as `when`."""
     when = row["when"][0].upper() + row["when"][1:]
     where = "" if row["class"] == "all" else f", in class {row['class']},"
@@ -129,7 +133,7 @@ def response(row: Any) -> str:
     return text + _either_way(row["lower"], row["upper"], 1)
 
 
-def advice(policy: Any) -> list[str]:
+def advice(policy: TunedRules) -> list[str]:
     """One sentence for each rule and state."""
     table, sentences = policy.bare_table(), []
     # Two rules may share a trigger, so a rule's rows end where their probabilities have summed to 1.
@@ -144,7 +148,7 @@ def advice(policy: Any) -> list[str]:
     return sentences
 
 
-def describe_whatif(whatif: Any, among: Any = "all", name: str | None = None) -> str:
+def describe_whatif(whatif: WhatIfResult, among: Among = "all", name: str | None = None) -> str:
     verdict = whatif.verdict
     lines = [verdict.headline, *answers(whatif, among)]
     lines += [f"{one.check}: {one.figure}." for one in verdict.findings if one.verdict != "ok"]
