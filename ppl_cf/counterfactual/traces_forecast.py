@@ -21,12 +21,12 @@ from ppl_cf.counterfactual.traces_plan import (
 )
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_count, require_number
-from ppl_cf.gp.actions import keys
 from ppl_cf.gp.mixture import Mixture
 from ppl_cf.gp.posterior import Triggers, follow, read
 from ppl_cf.gp.problem import GPProblem, Values
 from ppl_cf.gp.rows import Packing, doses_of, model_clock
 from ppl_cf.gp.structure import first_and_last
+from ppl_cf.gp.timing import keys
 from ppl_cf.limits import require_within
 
 IGNORES = "death and drop-out"

@@ -5,20 +5,15 @@ measurements are a Poisson process, both driven by the recent values. Traces hav
 between a subject's first and last measurements counts.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ppl_cf.data.traces import TraceData
-
-if TYPE_CHECKING:
-    from ppl_cf.gp.structure import Structure
-
-EDGE = 1 + 1e-9  # stretches a window, so that rounding cannot decide what lies exactly on its edge
+from ppl_cf.gp.structure import Structure
+from ppl_cf.gp.timing import EDGE, dose_timing, keys
 
 
 class ActionRows(NamedTuple):
@@ -30,24 +25,6 @@ class ActionRows(NamedTuple):
     wait: Any  # until the next measurement
     at_measurement: Any  # [treatment] whether it was given
     between: Any  # [treatment] doses before the next measurement
-
-
-def keys(subject: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Complex numbers sort by real part and then imaginary, so these can be searched by (subject, time)."""
-    return subject + 1j * time
-
-
-def dose_timing(data: TraceData) -> tuple[np.ndarray, np.ndarray]:
-    """Counts [measurement, treatment] of doses at each measurement, and strictly between it and the next."""
-    before = np.searchsorted(keys(data.subject, data.time), keys(data.dose_subject, data.dose_time), side="right") - 1
-    owner = np.append(data.subject, -1)
-    follows = owner[before] == data.dose_subject
-    at_instant = follows & (data.time[before] == data.dose_time)
-    inside = follows & ~at_instant & (owner[before + 1] == data.dose_subject)
-    counts = np.zeros((2, len(data.time), len(data.treatments)))
-    for count, chosen in zip(counts, (at_instant, inside), strict=True):
-        np.add.at(count, (before[chosen], data.dose_kind[chosen]), 1)
-    return counts[0], counts[1]
 
 
 def action_rows(data: TraceData, window: float, level: float, now: np.ndarray | None = None) -> ActionRows:

@@ -11,12 +11,12 @@ from jax import lax
 
 from ppl_cf.compute import in_float64
 from ppl_cf.gp import kalman
-from ppl_cf.gp.actions import EDGE
 from ppl_cf.gp.covariances import loadings
 from ppl_cf.gp.model import block_terms, weigh_classes
-from ppl_cf.gp.responses import Curves, box_is_on, box_total, response
+from ppl_cf.gp.responses import Curves, box_total, response
 from ppl_cf.gp.rows import Packing, Rows
 from ppl_cf.gp.structure import Structure
+from ppl_cf.gp.timing import EDGE, box_is_on
 
 Where = tuple[np.ndarray, ...]  # blocks, steps and lanes
 

@@ -14,13 +14,13 @@ from ppl_cf.data.spells import Rows as Doses
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.fitting.problem import labels_of
-from ppl_cf.gp.actions import keys
 from ppl_cf.gp.defaults import coordinates, default_sites, standardised
 from ppl_cf.gp.model import Records, gp_model
 from ppl_cf.gp.rows import Packing, boxes_on, doses_of, pack, spline_basis
 from ppl_cf.gp.settings import Box, GPSettings
 from ppl_cf.gp.start import MixedModel, cluster_centres, fit_mixed_model
 from ppl_cf.gp.structure import AXES, Scales, Structure, choose_structure, first_and_last, measure_scales, responses_of
+from ppl_cf.gp.timing import keys
 from ppl_cf.priors import Site, resolve_priors
 
 Values = dict[str, np.ndarray]

@@ -1,22 +1,12 @@
 """How doses move the value. Sums over past doses are carried forward, so time is linear in a trace's length."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
 
-from ppl_cf.gp.actions import EDGE
-
-if TYPE_CHECKING:
-    from ppl_cf.gp.rows import Rows
-    from ppl_cf.gp.structure import Structure
-
-
-def box_is_on(since: Any, duration: Any) -> Any:
-    """`since` is infinite before the first dose."""
-    return (since > 0) & (since < duration * EDGE)
+from ppl_cf.gp.rows import Rows
+from ppl_cf.gp.structure import Structure
 
 
 def rise_and_fall(onset: Any, fade: Any, since: Any, xp: Any = jnp) -> Any:

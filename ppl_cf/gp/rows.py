@@ -12,10 +12,10 @@ from scipy.interpolate import BSpline
 from ppl_cf.compute import bucket
 from ppl_cf.data.spells import Rows as Doses
 from ppl_cf.data.traces import TraceData
-from ppl_cf.gp.actions import action_rows, keys
-from ppl_cf.gp.responses import box_is_on
+from ppl_cf.gp.actions import action_rows
 from ppl_cf.gp.settings import GPSettings
 from ppl_cf.gp.structure import Scales, Structure, first_and_last
+from ppl_cf.gp.timing import box_is_on, keys
 
 LANES, LEAST_STEPS = 16, 128
 

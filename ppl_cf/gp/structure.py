@@ -6,8 +6,8 @@ import numpy as np
 
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_known
-from ppl_cf.gp.actions import dose_timing
 from ppl_cf.gp.settings import POLYNOMIAL, Box, GPSettings, ShortLong
+from ppl_cf.gp.timing import dose_timing
 
 # For each member of an axis: its treatment (or -1), and whether each class has its own parameter.
 Members = tuple[tuple[int, bool], ...]

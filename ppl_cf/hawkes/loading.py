@@ -1,26 +1,39 @@
 """A problem's rows, put where its gradient is computed: part by part if they are many, and on a GPU if there is one."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ppl_cf.compute import accelerator
-from ppl_cf.hawkes.blocks import BLOCK_ROWS, Rows, block_size, block_starts, pack
-
-if TYPE_CHECKING:
-    from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.blocks import BLOCK_ROWS, Packing, Rows, block_size, block_starts, pack
+from ppl_cf.hawkes.structure import Structure
+from ppl_cf.hawkes.timeline import Timeline
 
 PART_ROWS = 2_000_000
 GPU_BLOCK_ROWS = 1 << 19
 GPU_FROM_ROWS = 30_000  # with fewer, a CPU is done before a GPU has begun
 
 
-def load_rows(problem: HawkesProblem) -> tuple[Rows, int]:
+class Loadable(Protocol):
+    """What loading reads of a `HawkesProblem`."""
+
+    @property
+    def structure(self) -> Structure: ...
+    @property
+    def timeline(self) -> Timeline: ...
+    @property
+    def packing(self) -> Packing: ...
+    @property
+    def row_estimate(self) -> np.ndarray: ...
+
+    def groups_of(self, rows: int) -> list[np.ndarray]: ...
+    def of_subjects(self, positions: np.ndarray) -> Loadable: ...
+
+
+def load_rows(problem: Loadable) -> tuple[Rows, int]:
     """The blocks, and how many are in use. Of many rows, the loaded blocks are the only copy that is ever whole."""
     total = problem.row_estimate.sum()
     gpu = accelerator() if total >= GPU_FROM_ROWS else None
