@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from ppl_cf.diagnostics.convergence import convergence_findings
 from ppl_cf.diagnostics.finding import Finding, as_table
-from ppl_cf.errors import InputError, require_known
+from ppl_cf.errors import InputError
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.fitting.problem import Problem
+from ppl_cf.gp.problem import GPProblem
+from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.storage.atomic import FilePath, write_atomically
 
 if TYPE_CHECKING:
@@ -22,16 +23,13 @@ if TYPE_CHECKING:
     from ppl_cf.policy.policy import TunedRules
     from ppl_cf.policy.value import Value
     from ppl_cf.report.family import Family
-    from ppl_cf.report.page import Section
+    from ppl_cf.report.page import Section, WhatIfs
 
 
-def options_from[T](kind: type[T], keywords: Mapping[str, Any], call: str) -> T:
-    for name in keywords:
-        require_known(name, [item.name for item in fields(kind)], f"keyword of `{call}`")  # type: ignore[arg-type]
-    return kind(**keywords)
+type Method = Literal["map", "nuts"]
 
 
-def numpyro_model(problem: Any) -> Any:
+def numpyro_model(problem: Problem) -> Callable[[], None]:
     """The model function with its data bound, so that it takes no arguments."""
     return partial(problem.model, problem.structure, problem.priors, problem.records)
 
@@ -43,9 +41,21 @@ class UserModel:
         return model_html(self)
 
 
-class UserFit[ProblemT: Problem](Fit[ProblemT]):
+class UserFit[ProblemT: HawkesProblem | GPProblem](Fit[ProblemT]):
+    state_choice: pd.DataFrame | None = None  # the comparison behind states="auto"
+
     def check(self) -> pd.DataFrame:
-        """One row for each check: its verdict (ok, warn, fail or not possible), a figure, and the next step."""
+        """Check the fit and the model against the records.
+
+        Returns
+        -------
+        DataFrame
+            One row for each check: its verdict (ok, warn, fail or not possible), a figure, and the next step.
+
+        Examples
+        --------
+        >>> failed = fit.check().query("verdict == 'fail'")
+        """
         return as_table(self.findings)
 
     @cached_property
@@ -57,7 +67,7 @@ class UserFit[ProblemT: Problem](Fit[ProblemT]):
         raise NotImplementedError
 
     @property
-    def family(self) -> Family:
+    def family(self) -> Family[Any]:
         """How reports and plots speak of this kind of model."""
         raise NotImplementedError
 
@@ -65,7 +75,17 @@ class UserFit[ProblemT: Problem](Fit[ProblemT]):
         raise NotImplementedError
 
     def plot_effects(self, effects: pd.DataFrame | None = None) -> Figure:
-        """Each treatment's effects with 90% intervals. Pass a table from `effects()` to use it, or some of its rows."""
+        """Plot each treatment's effects with 90% intervals.
+
+        Parameters
+        ----------
+        effects : DataFrame, optional
+            A table from `effects()`, or some of its rows.
+
+        Examples
+        --------
+        >>> fit.plot_effects().savefig("effects.png")
+        """
         effects = self.effects() if effects is None else effects
         if effects.empty:
             raise InputError("There are no effects to plot: no treatment acts on an outcome.")
@@ -76,29 +96,49 @@ class UserFit[ProblemT: Problem](Fit[ProblemT]):
         path: FilePath,
         *,
         title: str | None = None,
-        whatifs: Any = None,
+        whatifs: WhatIfs[object] | None = None,
         policy: TunedRules | None = None,
         value: Value | None = None,
         effects: pd.DataFrame | None = None,
-        sections: Sequence[Section] = (),
+        sections: Section | Sequence[Section] = (),
     ) -> None:
         """Write one self-contained HTML page: the answer first, then what it rests on.
 
-        Args:
-            whatifs: Results of `counterfactual`, each bare or in a `ppl_cf.report.page.Question`.
-            policy, value: The results of `optimize` and `evaluate`.
-            effects: The result of `effects()`, if you have it already.
-            sections: Further parts, each a `ppl_cf.report.page.Section`.
+        Parameters
+        ----------
+        path : str or path
+            Where to write it. Missing folders are made.
+        title : str, optional
+            The page's heading.
+        whatifs : optional
+            Results of `counterfactual`, each bare or in a `ppl_cf.report.page.Question`; or a dict of them by name.
+        policy, value : optional
+            The results of `optimize` and `evaluate`.
+        effects : DataFrame, optional
+            The result of `effects()`, if you have it already.
+        sections : list of ppl_cf.report.page.Section
+            Further parts of your own.
+
+        Examples
+        --------
+        >>> fit.report("report.html", whatifs=[whatif], policy=policy)
         """
         from ppl_cf.report.page import build_page
 
         write_atomically(path, build_page(self, self.family, title, whatifs, policy, value, effects, sections).encode())
 
     def save(self, path: FilePath) -> None:
-        """Write the fit, with its draws and **the records that it was fitted to**, for `cf.load`."""
-        from ppl_cf.api.stored import save_fit
+        """Write the fit, with its draws and **the records that it was fitted to**, for `cf.load`.
 
-        save_fit(self, path)
+        Examples
+        --------
+        >>> fit.save("fit.nc")
+        """
+        from ppl_cf.storage.fits import SavedFit
+        from ppl_cf.storage.saving import write
+
+        draws = self.draws  # first, since making them can move the estimate
+        write(SavedFit(self.problem, self.options, self.estimate, draws, self.state_choice), path)
 
     def _repr_html_(self) -> str:
         from ppl_cf.report.notebook import fit_html

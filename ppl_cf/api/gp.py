@@ -5,15 +5,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ppl_cf.api.base import UserFit, UserModel, options_from
+from ppl_cf.api.base import Method, UserFit, UserModel
 from ppl_cf.counterfactual.traces import TraceCounterfactual, counterfactual
 from ppl_cf.counterfactual.traces_forecast import Question, Times, forecast
 from ppl_cf.counterfactual.traces_plan import Plan
+from ppl_cf.data.ids import Subject
 from ppl_cf.data.traces import TraceData
 from ppl_cf.diagnostics.finding import Finding
 from ppl_cf.diagnostics.trace_checks import FEW_SUBJECTS, overlap, trace_findings
@@ -35,22 +36,59 @@ class CounterfactualGP(GPSettings, UserModel):
 
     In class k, value(t) = mean_k(t) + responses to the doses strictly before t + a Gaussian process + noise.
 
-    Args:
-        classes: The number of latent classes. Each subject belongs to one throughout.
-        response: For each treatment `Box(duration)`, `ShortLong()`, or None for no effect. By default all are
-            `ShortLong()`.
-        mean: "splines" or `Splines(...)`; or "first" to centre each trace on its first value, which is then
-            conditioned on, and to count time from it.
-        covariance: Any of "matern", "integrated_ou", and the random terms "intercept", "slope" and "curvature". Noise
-            is always added. By default "matern" with splines, and all the others with "first".
-        covariance_by_class: Whether each class has its own. By default only with "first".
-        actions: `Actions(...)`, to fit the timing of measurements and doses together with the values.
-        priors: NumPyro distributions by name, in the data's units (log units under a log transform), or "flat".
+    Parameters
+    ----------
+    classes : int
+        The number of latent classes. Each subject belongs to one throughout.
+    response : dict, optional
+        For each treatment `Box(duration)`, `ShortLong()`, or None for no effect. By default all are `ShortLong()`.
+    mean : "splines", Splines or "first"
+        "first" centres each trace on its first value, which is then conditioned on, and counts time from it.
+    covariance : list of str, optional
+        Any of "matern", "integrated_ou", and the random terms "intercept", "slope" and "curvature". Noise is always
+        added. By default "matern" with splines, and all the others with "first".
+    covariance_by_class : bool, optional
+        Whether each class has its own. By default only with "first".
+    actions : Actions, optional
+        To fit the timing of measurements and doses together with the values.
+    priors : dict or "flat", optional
+        NumPyro distributions by name, in the data's units (log units under a log transform).
+
+    Examples
+    --------
+    >>> model = cf.CounterfactualGP(classes=3, response={"drug": cf.Box(2.0)})
     """
 
-    def fit(self, traces: TraceData, **options: Any) -> GPFit:
-        """The keywords are those of `FitOptions`: method ("map" or "nuts"), seed, starts, chains, draws, ..."""
-        return GPFit.of(GPProblem.bind(self, traces), options_from(FitOptions, options, "fit"))
+    def fit(
+        self,
+        traces: TraceData,
+        *,
+        method: Method = "map",
+        seed: int = 0,
+        starts: int | None = None,
+        max_steps: int = 2000,
+        chains: int | None = None,
+        draws: int | None = None,
+        warmup: int = 100,
+        target_accept: float = 0.85,
+        robust: bool = True,
+        progress: bool | None = None,
+    ) -> GPFit:
+        """Fit the model to measured values.
+
+        Parameters
+        ----------
+        traces : TraceData
+            From `read_traces`.
+        method, seed, starts, max_steps, chains, draws, warmup, target_accept, robust, progress
+            As in `Hawkes.fit`, with classes for states.
+
+        Examples
+        --------
+        >>> gp = cf.CounterfactualGP(classes=3, response={"drug": cf.Box(2.0)}).fit(traces, seed=0)
+        """
+        options = FitOptions(method, seed, starts, max_steps, chains, draws, warmup, target_accept, robust, progress)
+        return GPFit.of(GPProblem.bind(self, traces), options)
 
 
 class GPFit(UserFit[GPProblem]):
@@ -60,6 +98,11 @@ class GPFit(UserFit[GPProblem]):
     the class: it says that the subjects were treated as the fitted ones were, so that their past doses are evidence of
     their class. By default that is assumed of the fitted traces and of no others.
     """
+
+    @property
+    def data(self) -> TraceData:
+        """The traces that were fitted."""
+        return self.problem.data
 
     def forecast(
         self,
@@ -78,20 +121,39 @@ class GPFit(UserFit[GPProblem]):
     ) -> pd.DataFrame:
         """Future measured values, given the past and a plan, for subjects who live and stay in care.
 
-        Args:
-            traces: The past, of any subjects.
-            times: For all subjects, or a table with the columns subject and time; on the traces' own clock.
-            plan: None for no further dose. Otherwise an intervention, or a list of them, that edits the doses recorded
-                after the present. A `Threshold` rule looks at the value at each of `times`.
-            at: The present. Later values are not looked at. By default each subject's last measurement or dose.
-            above, below: A threshold. Adds `risk`, the chance of being past it at that time, and `risk_so_far`, the
-                chance of having been past it at any of `times` up to then.
-            level: Of the interval, which is the mixture's own and includes the parameters' uncertainty.
-            paths: How many to simulate for `risk_so_far`, and for everything under a `Threshold` rule.
+        Parameters
+        ----------
+        traces : TraceData
+            The past, of any subjects.
+        times : list of float or DataFrame
+            For all subjects, or a table with the columns subject and time; on the traces' own clock.
+        plan : optional
+            None for no further dose. Otherwise an intervention, or a list of them, that edits the doses recorded after
+            the present. A `Threshold` rule looks at the value at each of `times`.
+        at : float, optional
+            The present. Later values are not looked at. By default each subject's last measurement or dose.
+        above, below : float, optional
+            A threshold. Adds `risk`, the chance of being past it at that time, and `risk_so_far`, the chance of having
+            been past it at any of `times` up to then.
+        level : float
+            Of the interval, which is the mixture's own and includes the parameters' uncertainty.
+        same_policy : bool, optional
+            Whether past doses are evidence of the class. See `GPFit`.
+        draws : int
+            Of the parameters. 0 uses the point estimate alone.
+        paths : int
+            How many to simulate for `risk_so_far`, and for everything under a `Threshold` rule.
+        seed : int
 
-        Returns:
+        Returns
+        -------
+        DataFrame
             Columns subject, time, mean, lower, upper and median on the original scale, each class's probability, and
             `ignores`. Under a rule, `doses` is the mean number that it gives at that time.
+
+        Examples
+        --------
+        >>> future = gp.forecast(traces, times=[18.0, 22.0], plan=cf.Schedule("drug", [17.0]), at=12.0)
         """
         question = Question(level, above, below, paths, seed)
         problem = self._on(traces, same_policy)
@@ -115,7 +177,23 @@ class GPFit(UserFit[GPProblem]):
         draws: int = 200,
         seed: int = 0,
     ) -> TraceCounterfactual:
-        """What the measured values would have been under other doses. By default, for the fitted traces."""
+        """What the measured values would have been under other doses.
+
+        Parameters
+        ----------
+        intervention
+            One such as `Withhold`, a `Threshold` rule, or a list of them.
+        traces : TraceData, optional
+            By default the fitted ones.
+        same_policy : bool, optional
+            Whether the real doses are evidence of the class. See `GPFit`.
+        draws, seed : int
+            Each draw has its own parameters, and its own class for each subject.
+
+        Examples
+        --------
+        >>> table = gp.counterfactual(cf.Withhold("drug")).summary(among="treated")
+        """
         require_count(draws, "draws")
         parameters = self._parameters(draws, seed)
         return counterfactual(self._on(traces, same_policy), parameters, intervention, seed, self.doubts())
@@ -123,7 +201,19 @@ class GPFit(UserFit[GPProblem]):
     def classes(
         self, traces: TraceData | None = None, *, same_policy: bool | None = None, draws: int = 200, seed: int = 0
     ) -> pd.DataFrame:
-        """Each subject's probability of being in each class, given its whole trace."""
+        """Each subject's probability of being in each class, given its whole trace.
+
+        Parameters
+        ----------
+        traces : TraceData, optional
+            By default the fitted ones.
+        same_policy, draws, seed
+            As in `forecast`.
+
+        Examples
+        --------
+        >>> likeliest = gp.classes().filter(like="class_").idxmax(axis=1)
+        """
         problem = self._on(traces, same_policy)
         shares = class_probabilities(problem, self._parameters(draws, seed))
         table = pd.DataFrame(shares, pd.Index(problem.data.ids, name="subject")).add_prefix("class_")
@@ -132,7 +222,14 @@ class GPFit(UserFit[GPProblem]):
     def effects(self, after: Sequence[float] | None = None) -> pd.DataFrame:
         """The response to one dose (a `ratio` under a log transform): its posterior median and 90% interval.
 
-        A `ShortLong` response is given at the times `after` the dose, and a `Box` once, with its duration.
+        Parameters
+        ----------
+        after : list of float, optional
+            The times after the dose at which to give a `ShortLong` response. A `Box` is given once, with its duration.
+
+        Examples
+        --------
+        >>> table = gp.effects(after=[1.0, 6.0])
         """
         draws = self.pick(self.n_draws, 0)
         table = effect_table(self.problem, draws, after, INTERVAL)
@@ -145,34 +242,99 @@ class GPFit(UserFit[GPProblem]):
 
         `almost_never` and `almost_always` are the shares of measurements where it is within 0.02 of 0 and 1. There the
         other choice is known only through the model's form. Without an action model, `Actions()` is fitted for this.
+
+        Examples
+        --------
+        >>> unseen = gp.overlap()["almost_never"]
         """
         return self.flagged(overlap(self))
 
     def plot(
         self,
-        subject: Any,
+        subject: Subject,
         plans: Mapping[str, Plan | None],
         times: Sequence[float] | np.ndarray,
         *,
         traces: TraceData | None = None,
         at: float | None = None,
-        **keywords: Any,
+        above: float | None = None,
+        below: float | None = None,
+        level: float = 0.9,
+        same_policy: bool | None = None,
+        draws: int = 200,
+        paths: int = 1000,
+        seed: int = 0,
     ) -> Figure:
-        """One subject's measurements, and its `forecast` at `times` under each of several named plans."""
+        """Plot one subject's measurements, and its `forecast` under each of several plans.
+
+        Parameters
+        ----------
+        subject
+            An id in `traces`.
+        plans : dict
+            By the name to show in the legend.
+        traces : TraceData, optional
+            By default the fitted ones.
+        times, at, above, below, level, same_policy, draws, paths, seed
+            As in `forecast`.
+
+        Examples
+        --------
+        >>> figure = gp.plot(3, {"none": None, "at 14": cf.Schedule("drug", [14.0])}, times=range(13, 24), at=12.0)
+        """
         from ppl_cf.report.trace_plot import plot_trace
 
-        own, keywords = self._subject(subject, traces), {"same_policy": self._is_fitted(traces), "at": at} | keywords
-        bands = {name: self.forecast(own, times, plan, **keywords) for name, plan in plans.items()}
+        own, same = self._subject(subject, traces), self._as_fitted(traces, same_policy)
+        bands = {
+            name: self.forecast(
+                own,
+                times,
+                plan,
+                at=at,
+                above=above,
+                below=below,
+                level=level,
+                same_policy=same,
+                draws=draws,
+                paths=paths,
+                seed=seed,
+            )
+            for name, plan in plans.items()
+        }
         return plot_trace(own, bands, at=own.time[-1] if at is None else at)
 
     def plot_counterfactual(
-        self, subject: Any, interventions: Mapping[str, Plan], *, traces: TraceData | None = None, **keywords: Any
+        self,
+        subject: Subject,
+        interventions: Mapping[str, Plan],
+        *,
+        traces: TraceData | None = None,
+        same_policy: bool | None = None,
+        draws: int = 200,
+        seed: int = 0,
     ) -> Figure:
-        """One subject's measurements, and its `counterfactual` under each of several named interventions."""
+        """Plot one subject's measurements, and its `counterfactual` under each of several interventions.
+
+        Parameters
+        ----------
+        subject
+            An id in `traces`.
+        interventions : dict
+            By the name to show in the legend.
+        traces, same_policy, draws, seed
+            As in `counterfactual`.
+
+        Examples
+        --------
+        >>> figure = gp.plot_counterfactual(3, {"no drug": cf.Withhold("drug")})
+        """
         from ppl_cf.report.trace_plot import plot_trace
 
-        own, keywords = self._subject(subject, traces), {"same_policy": self._is_fitted(traces)} | keywords
-        bands = {name: self.counterfactual(plan, own, **keywords).values for name, plan in interventions.items()}
+        own, same = self._subject(subject, traces), self._as_fitted(traces, same_policy)
+        bands = {
+            name: self.counterfactual(plan, own, same_policy=same, draws=draws, seed=seed).values
+            for name, plan in interventions.items()
+        }
         return plot_trace(own, bands)
 
     def doubts(self) -> list[str]:
@@ -199,15 +361,17 @@ class GPFit(UserFit[GPProblem]):
                 lines.append(f"  {name}: " + ", ".join(f"{v:.3g} ({k})" for k, v in zip(labels, value, strict=True)))
         return "\n".join([*self.doubts(), *lines])
 
-    def _is_fitted(self, traces: TraceData | None) -> bool:
-        return traces is None or traces is self.data
+    def _as_fitted(self, traces: TraceData | None, same_policy: bool | None) -> bool:
+        """Whether these subjects were treated as the fitted ones were."""
+        if same_policy is None:
+            return traces is None or traces is self.data
+        return same_policy
 
     def _on(self, traces: TraceData | None, same_policy: bool | None = None) -> GPProblem:
         problem = self.problem if traces is None else self.problem.on(traces)
-        as_fitted = self._is_fitted(traces) if same_policy is None else same_policy
-        return problem if as_fitted else problem.without_actions()
+        return problem if self._as_fitted(traces, same_policy) else problem.without_actions()
 
-    def _subject(self, subject: Any, traces: TraceData | None) -> TraceData:
+    def _subject(self, subject: Subject, traces: TraceData | None) -> TraceData:
         data = self._on(traces).data
         ids = data.ids.tolist()
         require_known(subject, ids, "subject")

@@ -1,96 +1,56 @@
-"""A fitted Hawkes model as a user meets it."""
-
-from __future__ import annotations
+"""A fitted Hawkes model as a user meets it: the questions that can be put to it."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from ppl_cf.api.base import UserFit, options_from
-from ppl_cf.api.results import Counterfactual, Policy, PolicyValue
-from ppl_cf.counterfactual.effects import effects_table
+from ppl_cf.api.hawkes_estimates import HawkesEstimates
+from ppl_cf.api.results import (
+    Counterfactual,
+    Coupling,
+    Intervention,
+    Others,
+    Policy,
+    PolicyValue,
+    RewardChoice,
+    Sees,
+    tuned_policy,
+    value_of,
+)
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.rules import make_agent, ruled_types, spared_states
+from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.counterfactual.simulate import simulate
-from ppl_cf.data.records import EventData
-from ppl_cf.diagnostics import event_checks, residuals
-from ppl_cf.diagnostics.evidence import Evidence, Question
-from ppl_cf.diagnostics.finding import Finding
-from ppl_cf.diagnostics.verdict import Verdict, marked
-from ppl_cf.errors import InputError, require_count
-from ppl_cf.fitting.fit import INTERVAL
-from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.time_effects import time_effects
-from ppl_cf.limits import require_within
-from ppl_cf.policy.optimise import OptimizeOptions, as_rules, tune
-from ppl_cf.policy.policy import TunedRules
-from ppl_cf.policy.rewards import checked_reward
-from ppl_cf.policy.value import Value, cross_fit
-from ppl_cf.report.event_family import EventFamily
-from ppl_cf.report.wording import as_text
-from ppl_cf.simulator.decisions import Agent
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from xarray import DataTree
+from ppl_cf.data.ids import Subjects
+from ppl_cf.diagnostics.evidence import Question
+from ppl_cf.diagnostics.verdict import marked
+from ppl_cf.policy.optimise import OptimizeOptions
 
 
-class HawkesFit(UserFit[HawkesProblem]):
+class HawkesFit(HawkesEstimates):
     """Made by `Hawkes.fit` or `Hawkes.given`."""
 
-    state_choice: pd.DataFrame | None = None  # the comparison behind states="auto"
+    def simulate(self, subjects: int, end: float, *, seed: int = 0, intervention: Intervention = ()) -> pd.DataFrame:
+        """Simulate new subjects at the point estimate, by Ogata's thinning.
 
-    @cached_property
-    def log_likelihood(self) -> float:
-        """At the mode."""
-        return self.problem.log_likelihood(self.estimate.values)
+        Parameters
+        ----------
+        subjects : int
+            How many.
+        end : float
+            Each is watched from 0 to this time.
+        seed : int
+        intervention : optional
+            As in `counterfactual`. By default treatment follows practice.
 
-    def states(self, data: EventData | None = None) -> pd.DataFrame:
-        """Columns subject, start, end and each state's probability in that spell, given the whole record."""
-        problem = self.problem if data is None else self.problem.on(data)
-        timeline = problem.timeline
-        opens = np.flatnonzero(timeline.switch > 0)
-        subject, start = timeline.subject[opens], timeline.time[opens - 1]
-        end = np.where(np.diff(subject, append=-1) == 0, np.roll(start, -1), problem.data.end[subject])
-        shares = pd.DataFrame(problem.read(self.centre).responsibility[opens]).add_prefix("state_")
-        return self.flagged(
-            pd.DataFrame({"subject": problem.data.ids[subject], "start": start, "end": end}).join(shares)
-        )
+        Returns
+        -------
+        DataFrame
+            Columns subject, time and event.
 
-    def effects(self, *, average: bool = True, draws: int = 100, seed: int = 0) -> pd.DataFrame:
-        """Each treatment's effect on each outcome in each state, with 90% intervals.
-
-        `rate_ratio` holds just after a dose, and fades with `half_life`. `leave_state_ratio` is the same for the rate
-        of leaving the state. `average_ratio` is what they add up to, over all states: the rate from the first dose on,
-        over the rate had the treatment been withheld. It takes `draws` simulations; `average=False` leaves it out.
-        `answerable` is false where the verdict on withholding that treatment refuses that outcome.
+        Examples
+        --------
+        >>> events = fit.simulate(100, end=72.0, intervention=cf.Withhold("high"))
         """
-        require_count(draws, "draws")
-        require_within("draws", draws, "Ask for fewer.")
-        table = effects_table(self, average, draws, seed)
-        verdicts = {name: self.verdict([self.data.types.index(name)]) for name in self.data.treatments}
-        table["answerable"] = [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()]
-        headline = " ".join(f"{name}: {verdict.headline}" for name, verdict in verdicts.items())
-        return marked(self.flagged(table), headline, objects=not table["answerable"].all())
-
-    def time_effects(self) -> pd.DataFrame:
-        """The trend and the daily rhythm: each type's rate over its typical value, from `start` to `end`.
-
-        Columns term, event, start, end, rate_ratio, and the 90% interval's lower and upper. It is empty with neither.
-        """
-        return self.flagged(time_effects(self.problem, self.centre, self.used, INTERVAL))
-
-    def plot_time_effects(self) -> Figure:
-        """The table of `time_effects`."""
-        if not self.problem.timed:
-            raise InputError("This model has no trend and no daily rhythm to plot.")
-        return self.family.time_figure()
-
-    def simulate(self, subjects: int, end: float, *, seed: int = 0, intervention: Any = ()) -> pd.DataFrame:
-        """Columns subject, time, event for new subjects, at the point estimate, by Ogata's thinning."""
         table = self.flagged(simulate(self.problem, self.centre, subjects, end, seed, intervention))
         if not intervention or self.options.method == "given":
             return table
@@ -98,118 +58,147 @@ class HawkesFit(UserFit[HawkesProblem]):
         verdict = self._verdict(Question(plan.named, plan.extends, plan.spared))
         return marked(table, verdict.headline, objects=verdict.objects)
 
-    def counterfactual(self, intervention: Any, **keywords: Any) -> Counterfactual:
-        """What would have happened to the fitted subjects under an intervention, a rule, a policy or a list of them.
+    def counterfactual(
+        self,
+        intervention: Intervention,
+        *,
+        draws: int = 200,
+        seed: int = 0,
+        subjects: Subjects | None = None,
+        coupling: Coupling = "separate",
+        others: Others = "respond",
+        note: str = "",
+    ) -> Counterfactual:
+        """What would have happened to the fitted subjects under other treatment.
 
-        Keywords:
-            draws, seed: Each draw has its own parameters, states and noise. The noise depends on the seed, the
-                subject and the draw, and not on the intervention.
-            subjects: One id, or several. By default all.
-            coupling: "separate" thins each type alone. "gumbel" thins all outcomes together, then picks the type.
-            others: Other treatments "respond" to the changed history, or "hold" as observed.
-            note: Your own words, shown with the result.
+        Parameters
+        ----------
+        intervention
+            One such as `Withhold`, a rule, a policy, or a list of them.
+        draws, seed : int
+            Each draw has its own parameters, states and noise. The noise depends on the seed, the subject and the draw,
+            and not on the intervention.
+        subjects : optional
+            One id, or several. By default all.
+        coupling : {"separate", "gumbel"}
+            "separate" thins each type alone. "gumbel" thins all outcomes together, then picks the type.
+        others : {"respond", "hold"}
+            Other treatments respond to the changed history, or are held as observed.
+        note : str
+            Your own words, shown with the result.
+
+        Examples
+        --------
+        >>> whatif = fit.counterfactual(cf.Withhold("high"), draws=100)
+        >>> table = whatif.summary(among="treated")
         """
-        return Counterfactual(self, intervention, **keywords)
+        return Counterfactual(
+            self, intervention, draws=draws, seed=seed, subjects=subjects, coupling=coupling, others=others, note=note
+        )
 
-    @cached_property
-    def _evidence(self) -> Evidence:
-        return Evidence(self)
+    def optimize(
+        self,
+        rules: Rule | Sequence[Rule],
+        reward: RewardChoice,
+        *,
+        sees: Sees = "history",
+        seed: int = 0,
+        steps: int = 100,
+        batch: int = 96,
+        rollouts: int = 4,
+        restarts: int = 2,
+        min_support: float = 5.0,
+        allow_harm: bool = False,
+        coupling: Coupling = "separate",
+        others: Others = "respond",
+        progress: bool | None = None,
+    ) -> Policy:
+        """Tune the rules' choices and delays to maximise the reward, by policy gradient.
 
-    def verdict(self, treatments: Sequence[int], *, extends: bool = False) -> Verdict:
-        """On a change to these treatments, by their positions in `data.types`."""
-        return self._verdict(Question(treatments, extends))
+        Parameters
+        ----------
+        rules : Rule or list of Rule
+        reward : Reward or function
+            One such as `EventCount`, or a function from one record's rows (time, event) to a number.
+        sees : {"history", "state", "nothing"}
+            What the choices may depend on: the belief in each state given the past, the hidden state itself (a ceiling
+            that no one can follow), or neither.
+        seed : int
+        steps, batch, rollouts : int
+            Each of the steps replays `batch` subjects, `rollouts` times each.
+        restarts : int
+            How many runs to keep the best of.
+        min_support : float
+            An option is set aside unless it was really given this often, in that state and soon after the trigger.
+        allow_harm : bool
+            Whether to keep an option that raises a negatively valued terminal event in 95% of draws.
+        coupling, others : str
+            As in `counterfactual`.
+        progress : bool, optional
+            Whether to show progress. By default only in a terminal or a notebook.
 
-    def _verdict(self, question: Question) -> Verdict:
-        """Given parameters rest on no records, so nothing in the records can stand against them."""
-        if self.options.method == "given":
-            return Verdict()
-        findings = self.findings  # first, since they make the draws, which may move the estimate
-        return self._evidence.verdict(question, findings)
-
-    def _rule_verdicts(self, agent: Agent) -> dict[str, Verdict]:
-        """For each of the rules' treatments."""
-        starts = {stop: start for start, stop in self.problem.structure.infusions}
-        spared = spared_states(agent, self.problem.components)
-        kinds = sorted({starts.get(kind, kind) for kind in ruled_types(agent)})
-        return {self.data.types[kind]: self._verdict(Question([kind], True, spared)) for kind in kinds}
-
-    def optimize(self, rules: Any, reward: Any, **options: Any) -> Policy:
-        """Tune the rules' choices and delays to maximise the reward. The keywords are those of `OptimizeOptions`."""
-        chosen, rules = options_from(OptimizeOptions, options, "optimize"), as_rules(rules)
-        reward = checked_reward(reward, self.data)
-        tuned = tune(self, rules, reward, chosen)
-        blank = self.problem.on(self.data.blank(1, self.problem.step))
-        caveats, cautions = _reservations(self._rule_verdicts(tuned.agent))
-        policy = Policy(rules, reward, chosen, tuned, blank, tuple(self.doubts()), caveats, cautions)
-        policy.fit = self
-        return policy
+        Examples
+        --------
+        >>> rule = cf.Rule(when="crisis", give=["low", "high"], delay=(0.1, 4.0))
+        >>> policy = fit.optimize(rule, cf.EventCount({"crisis": -1.0}), steps=40)
+        """
+        options = OptimizeOptions(
+            sees, seed, steps, batch, rollouts, restarts, min_support, allow_harm, coupling, others, progress
+        )
+        return tuned_policy(self, rules, reward, options)
 
     def evaluate(
         self,
-        rules: Any,
-        reward: Any = None,
+        rules: Policy | Rule | Sequence[Rule],
+        reward: RewardChoice | None = None,
         *,
-        against: Sequence[str] = ("practice", "blind", "ceiling"),
+        against: str | Sequence[str] = ("practice", "blind", "ceiling"),
         draws: int = 100,
-        **options: Any,
-    ) -> Value:
+        sees: Sees | None = None,
+        seed: int | None = None,
+        steps: int | None = None,
+        batch: int | None = None,
+        rollouts: int | None = None,
+        restarts: int | None = None,
+        min_support: float | None = None,
+        allow_harm: bool | None = None,
+        coupling: Coupling | None = None,
+        others: Others | None = None,
+        progress: bool | None = None,
+    ) -> PolicyValue:
         """The value of a policy, or of rules followed as written, for new subjects like these.
 
         A policy is tuned again on each half of the subjects, and scored on the other half under a fit of its own.
-        It is set `against` observed practice, the best rules that are blind to the state, and those that see it.
+
+        Parameters
+        ----------
+        rules : Policy, Rule or list of Rule
+        reward : Reward or function, optional
+            As in `optimize`. A policy has its own.
+        against : list of {"practice", "blind", "ceiling"}
+            The rivals: observed practice, the best rules that are blind to the state, and the best that see it.
+        draws : int
+            How many draws of the parameters to score under.
+        sees, seed, steps, batch, rollouts, restarts, min_support, allow_harm, coupling, others, progress : optional
+            As in `optimize`, and by default as the policy was tuned. Rules as written see nothing, and each half is
+            tuned in one run, whatever is given for `sees` and `restarts`.
+
+        Examples
+        --------
+        >>> value = fit.evaluate(cf.Rule("crisis", give="high"), cf.EventCount({"crisis": -1.0}), against=["practice"])
+        >>> gains = value.table()
         """
-        if isinstance(rules, TunedRules):
-            options = {**vars(rules.options), **options}
-            listed, reward = rules.rules, rules.reward if reward is None else reward
-        else:
-            listed, options = as_rules(rules), {**options, "sees": "nothing"}
-        chosen, reward = options_from(OptimizeOptions, options, "evaluate"), checked_reward(reward, self.data)
-        tuned = isinstance(rules, TunedRules)
-        value = cross_fit(
-            self, listed, reward, chosen, tuned=tuned, against=np.atleast_1d(against).tolist(), draws=draws
-        )
-        agent = rules.tuned.agent if tuned else make_agent(listed, self.data)
-        caveats, cautions = _reservations(self._rule_verdicts(agent))
-        return PolicyValue(value.rewards, value.counts, (*cautions, *value.notes), caveats)
-
-    @cached_property
-    def family(self) -> EventFamily:
-        return EventFamily(self)
-
-    def model_findings(self) -> list[Finding]:
-        found = [*event_checks.state_findings(self), event_checks.identifiability(self), event_checks.stability(self)]
-        return [*found, residuals.rescaling(self), *event_checks.prior_bound_effects(self), *residuals.predictive(self)]
-
-    def predictive(self, *, prior: bool = False, draws: int = 200, seed: int = 0) -> DataTree:
-        """Add simulated counts to `idata`, and return it: one for each posterior draw, or `draws` from the prior."""
-        from ppl_cf.diagnostics.predictive import add_predictive
-
-        if prior and self.problem.flat:
-            raise InputError("Flat priors cannot be drawn from.")
-        return add_predictive(self, draws if prior else None, seed)
-
-    def __repr__(self) -> str:
-        problem, data = self.problem, self.data
-        how = (
-            "given parameters"
-            if self.options.method == "given"
-            else f"{self.options.method.upper()}, {self.estimate.stop}"
-        )
-        rates = pd.DataFrame(self.centre["baseline"].T, problem.coords["event"]).add_prefix("state ")
-        return "\n".join(
-            [
-                *self.doubts(),
-                f"Hawkes fit ({how}) to {data.n_subjects:,} subjects and {data.scored.sum():,} events",
-                f"{problem.components} state(s), switching by {problem.structure.switching}, step {problem.step:.3g}",
-                *self.family.time_notes(),
-                "Baseline rates:",
-                as_text(rates),
-            ]
-        )
-
-
-def _reservations(verdicts: dict[str, Verdict]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The verdicts that object, by treatment; and the cautions of the others."""
-    caveats = tuple(f"{name}: {verdict.headline}" for name, verdict in verdicts.items() if verdict.objects)
-    cautions = (verdict.cautions for verdict in verdicts.values() if verdict.cautions and not verdict.objects)
-    return caveats, tuple(dict.fromkeys(cautions))
+        changes = {
+            "sees": sees,
+            "seed": seed,
+            "steps": steps,
+            "batch": batch,
+            "rollouts": rollouts,
+            "restarts": restarts,
+            "min_support": min_support,
+            "allow_harm": allow_harm,
+            "coupling": coupling,
+            "others": others,
+            "progress": progress,
+        }
+        return value_of(self, rules, reward, against, draws, changes)

@@ -1,8 +1,7 @@
-"""Saving and loading: the user's fits and policies to the plain results that storage takes, and back."""
+"""Loading: from the plain results that storage reads to the user's fits and policies."""
 
 from dataclasses import replace
 
-from ppl_cf.api.base import UserFit
 from ppl_cf.api.gp import CounterfactualGP, GPFit
 from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.api.hawkes_fit import HawkesFit
@@ -11,19 +10,8 @@ from ppl_cf.gp.problem import GPProblem
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.storage.atomic import FilePath
-from ppl_cf.storage.fits import SavedFit
 from ppl_cf.storage.plain import keywords_of
-from ppl_cf.storage.saving import read, write
-
-
-def save_fit(fit: UserFit[HawkesProblem] | UserFit[GPProblem], path: FilePath) -> None:
-    draws = fit.draws  # first, since making them can move the estimate
-    state_choice = fit.state_choice if isinstance(fit, HawkesFit) else None
-    write(SavedFit(fit.problem, fit.options, fit.estimate, draws, state_choice), path)
-
-
-def save_policy(policy: TunedRules, path: FilePath) -> None:
-    write(policy, path)
+from ppl_cf.storage.saving import read
 
 
 def load(path: FilePath) -> HawkesFit | GPFit | Policy:
@@ -47,7 +35,7 @@ def load(path: FilePath) -> HawkesFit | GPFit | Policy:
     Examples
     --------
     >>> fit.save("fit.nc")
-    >>> cf.load("fit.nc").summary()
+    >>> loaded = cf.load("fit.nc")
     """
     saved = read(path)
     if isinstance(saved, TunedRules):

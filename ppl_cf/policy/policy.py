@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.rules import NOTHING, Rule, roles_of, ruled_types
+from ppl_cf.data.clock import Moment
 from ppl_cf.data.history import read_history, read_instant, read_origin
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows
+from ppl_cf.data.tables import Source
 from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.errors import InputError, require_known, require_number
 from ppl_cf.hawkes.posterior import read_blocks
@@ -111,25 +113,53 @@ class TunedRules:
 
     def recommend(
         self,
-        history: Any,
-        at: Any,
+        history: Source,
+        at: Moment,
         *,
-        start: Any = None,
+        start: Moment | None = None,
         covariates: Mapping[str, float] | None = None,
-        gaps: Any = (),
-        **reading: Any,
+        gaps: Iterable[tuple[str, float, float]] = (),
+        columns: Mapping[str, str | None] | None = None,
+        rename: Mapping[Any, str] | None = None,
+        timezone: str | None = None,
+        dayfirst: bool | None = None,
+        date_format: str | None = None,
+        decimal: str | None = None,
+        encoding: str = "utf-8",
     ) -> pd.DataFrame:
-        """Each rule's advice, should its trigger occur at `at`, from the subject's rows up to then.
+        """Each rule's advice for one subject, should its trigger occur now and no earlier dose of its own be due.
 
-        `start` is when watching began (0 by default), and `gaps` lists (event, start, stop) in numeric time. The
-        advice holds if no earlier dose of the rule's is still due. The belief in each state is in
-        `.attrs["belief"]`, one row for each rule.
+        Parameters
+        ----------
+        history : DataFrame or path
+            The subject's rows, with the columns time and event. Those after `at` are ignored.
+        at : float or date-time
+            The present.
+        start : float or date-time, optional
+            When watching began. By default 0.
+        covariates : dict, optional
+            The subject's own, if the model has any.
+        gaps : list of (event, start, stop)
+            Spells that went unrecorded, in numeric time.
+        columns, rename, timezone, dayfirst, date_format, decimal, encoding
+            As in `read_events`.
+
+        Returns
+        -------
+        DataFrame
+            Columns when, treatment, probability and delay. `.attrs["belief"]` has each rule's belief in each state.
+
+        Examples
+        --------
+        >>> advice = policy.recommend(data.events.query("subject == 0"), at=12.5)
         """
         if self.sees == "state":
             raise InputError("These rules read the hidden state, which no one can see. Optimise with sees='history'.")
         like, agent = self.problem.data, self.tuned.agent
-        time, kind = read_history(history, like, start=start, **reading)
-        clock = {name: value for name, value in reading.items() if name not in ("columns", "rename")}
+        clock = {"timezone": timezone, "dayfirst": dayfirst, "date_format": date_format, "decimal": decimal}
+        time, kind = read_history(
+            history, like, start=start, rename=rename, columns=columns or {}, encoding=encoding, **clock
+        )
         now = read_instant(at, like, start=start, **clock)
         began = 0.0 if start is None else read_instant(start, like, start=start, **clock)
         time, kind = time[time <= now], kind[time <= now]
@@ -137,8 +167,8 @@ class TunedRules:
             raise InputError(f"At {at} this record has {'not begun' if now < began else 'ended'}.")
         features = np.ones((len(self.rules), 1))
         if self.sees == "history":
-            origin, timezone = read_origin(like, start=start, **clock)
-            copies = replace(like.blank(len(self.rules), now), timezone=timezone)
+            origin, zone = read_origin(like, start=start, **clock)
+            copies = replace(like.blank(len(self.rules), now), timezone=zone)
             copies = replace(copies, origin=None if origin is None else np.repeat(origin, len(self.rules)))
             features = self._beliefs(copies, time, kind, began, now, covariates or {}, gaps)
         rows = []
@@ -172,7 +202,7 @@ class TunedRules:
         began: float,
         now: float,
         covariates: Mapping[str, float],
-        gaps: Any,
+        gaps: Iterable[tuple[str, float, float]],
     ) -> np.ndarray:
         """[rule, state], each from a copy of the record that ends with that rule's trigger."""
         like, agent, copies = self.problem.data, self.tuned.agent, np.arange(len(self.rules))

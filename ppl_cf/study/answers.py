@@ -89,7 +89,7 @@ def answer_in_full(study: Study, steps: Steps) -> Answers:
 def _replayed(answers: Answers, asked: Asked) -> Counterfactual:
     if POLICY in asked.changes and answers.policy is None:
         raise InputError("there are no optimised rules to follow.")
-    changes = [answers.policy if change == POLICY else change for change in asked.changes]
+    changes = [answers.policy if answers.policy and change == POLICY else change for change in asked.changes]
     return answers.fit.counterfactual(changes, **asked.keywords)
 
 
