@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -145,7 +144,7 @@ def _summarise(
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     """In closed form, except for what depends on a whole path: a rule's doses, and the risk so far."""
-    data, columns = problem.data, dict[str, Any]()
+    data, columns = problem.data, dict[str, np.ndarray]()
     means, sds, weights = [], [], []
     for values in draws:
         reading, classes = read(problem.structure, values, packing, packing.asked)

@@ -5,12 +5,14 @@ measurements are a Poisson process, both driven by the recent values. Traces hav
 between a subject's first and last measurements counts.
 """
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ppl_cf.arrays import Array, Arrays
 from ppl_cf.data.traces import TraceData
 from ppl_cf.gp.structure import Structure
 from ppl_cf.gp.timing import EDGE, dose_timing, keys
@@ -19,12 +21,12 @@ from ppl_cf.gp.timing import EDGE, dose_timing, keys
 class ActionRows(NamedTuple):
     """What follows each measurement."""
 
-    recent: Any  # the mean of the recent values, less the model's level
-    decided: Any  # whether the choice at this instant has been made
-    interior: Any  # neither first nor last: given those two, the others are a Poisson process
-    wait: Any  # until the next measurement
-    at_measurement: Any  # [treatment] whether it was given
-    between: Any  # [treatment] doses before the next measurement
+    recent: Array  # the mean of the recent values, less the model's level
+    decided: Array  # whether the choice at this instant has been made
+    interior: Array  # neither first nor last: given those two, the others are a Poisson process
+    wait: Array  # until the next measurement
+    at_measurement: Array  # [treatment] whether it was given
+    between: Array  # [treatment] doses before the next measurement
 
 
 def action_rows(data: TraceData, window: float, level: float, now: np.ndarray | None = None) -> ActionRows:
@@ -44,10 +46,12 @@ def action_rows(data: TraceData, window: float, level: float, now: np.ndarray | 
     )
 
 
-def dose_predictors(structure: Structure, values: Any, recent: Any, xp: Any = jnp) -> tuple[Any, Any]:
+def dose_predictors(
+    structure: Structure, values: Arrays, recent: Array, xp: ModuleType = jnp
+) -> tuple[Array | None, Array | None]:
     """Log odds at a measurement and log rates after it, [step, member, class, lane], from recent [step, lane]."""
 
-    def line(axis: str, height: Any, slope: str) -> Any:
+    def line(axis: str, height: Array, slope: str) -> Array:
         slots = structure.slots(axis)
         return height[slots][..., None] + values[slope][slots][..., None] * recent[:, None, None]
 
@@ -59,7 +63,7 @@ def dose_predictors(structure: Structure, values: Any, recent: Any, xp: Any = jn
     return log_odds, log_rate
 
 
-def action_log_density(structure: Structure, values: Any, rows: ActionRows) -> Any:
+def action_log_density(structure: Structure, values: Arrays, rows: ActionRows) -> Array:
     """Each row's share, [step, class, lane]."""
     rate, wait = values["measurement_rate"][structure.slots("measuring")[0], None], rows.wait[:, None]
     total = rows.interior[:, None] * jnp.log(rate) - rate * wait

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from ppl_cf.arrays import Array, Arrays
 from ppl_cf.gp.rows import Rows
 from ppl_cf.gp.structure import Structure
 
@@ -13,9 +14,9 @@ Matrix = list[list[Any]]
 class Dynamics(NamedTuple):
     """The class axis has length 1 where the classes share a covariance."""
 
-    transition: Any  # [step, state, state, class, lane]; 0 where a trace begins
-    disturbance: Any  # the same shape; the state's prior where a trace begins
-    noise: Any  # [class, 1] variance
+    transition: Array  # [step, state, state, class, lane]; 0 where a trace begins
+    disturbance: Array  # the same shape; the state's prior where a trace begins
+    noise: Array  # [class, 1] variance
 
 
 class _Part(NamedTuple):
@@ -24,7 +25,7 @@ class _Part(NamedTuple):
     prior: Matrix
 
 
-def _matern(sd: Any, length: Any, gap: Any) -> _Part:
+def _matern(sd: Array, length: Array, gap: Array) -> _Part:
     """sd^2 (1 + u) exp(-u), with u = sqrt(3) |t - t'| / length. The state is the value and its scaled slope."""
     u = 3**0.5 / length * gap
     fall, variance = jnp.exp(-u), sd**2
@@ -37,7 +38,7 @@ def _matern(sd: Any, length: Any, gap: Any) -> _Part:
     )
 
 
-def _integrated_ou(sd: Any, memory: Any, gap: Any) -> _Part:
+def _integrated_ou(sd: Array, memory: Array, gap: Array) -> _Part:
     """The integral, from the first measurement, of a stationary drift with covariance sd^2 exp(-|t - t'| / memory)."""
     u = gap / memory
     lost, variance = -jnp.expm1(-u), sd**2
@@ -49,7 +50,7 @@ def _integrated_ou(sd: Any, memory: Any, gap: Any) -> _Part:
     )
 
 
-def _polynomial(sd: Any, correlation_z: Any) -> _Part:
+def _polynomial(sd: Array, correlation_z: Any) -> _Part:
     """Random coefficients that never change. Partial correlations keep their covariance positive definite."""
     size = sd.shape[1]
     root, pair = [], 0
@@ -65,7 +66,7 @@ def _polynomial(sd: Any, correlation_z: Any) -> _Part:
     return _Part(identity, [[0.0] * size] * size, prior)
 
 
-def dynamics(structure: Structure, values: Any, rows: Rows) -> Dynamics:
+def dynamics(structure: Structure, values: Arrays, rows: Rows) -> Dynamics:
     gap, begun, noise = rows.gap[:, None], rows.begun[:, None], values["noise_sd"][:, None] ** 2
     parts = []
     if structure.matern:
@@ -77,7 +78,7 @@ def dynamics(structure: Structure, values: Any, rows: Rows) -> Dynamics:
     parts = parts or [_Part([[0.0]], [[0.0]], [[0.0]])]
     zero = jnp.zeros((len(gap), len(noise), gap.shape[-1]))
 
-    def block_diagonal(later: list[Matrix], at_first: list[Matrix] | None) -> Any:
+    def block_diagonal(later: list[Matrix], at_first: list[Matrix] | None) -> Array:
         size, entries, used = sum(map(len, later)), {}, 0
         for index, block in enumerate(later):
             for row, line in enumerate(block):
@@ -92,7 +93,7 @@ def dynamics(structure: Structure, values: Any, rows: Rows) -> Dynamics:
     return Dynamics(block_diagonal(transitions, None), block_diagonal(disturbances, priors), noise)
 
 
-def loadings(structure: Structure, rows: Rows) -> Any:
+def loadings(structure: Structure, rows: Rows) -> Array:
     """H, as [step, state, 1, lane]."""
     steps, lanes = rows.gap.shape
     fixed = [1.0, 0.0] * (structure.matern + structure.integrated_ou) or ([] if structure.powers else [0.0])

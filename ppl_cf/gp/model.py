@@ -10,6 +10,7 @@ import numpyro
 from jax import lax
 from numpyro.distributions import Distribution
 
+from ppl_cf.arrays import Array, Arrays
 from ppl_cf.compute import require_float64
 from ppl_cf.gp import kalman
 from ppl_cf.gp.actions import action_log_density
@@ -23,18 +24,18 @@ class Records(NamedTuple):
     """All that the model conditions on."""
 
     rows: Rows
-    blocks: Any
-    taken: Any  # [block, seat] whether a subject sits there
-    place: Any  # [subject] in `taken`, flattened
+    blocks: int | Array
+    taken: Array  # [block, seat] whether a subject sits there
+    place: Array  # [subject] in `taken`, flattened
 
 
 class Terms(NamedTuple):
     """All that the parameters decide about one block."""
 
     dynamics: Dynamics
-    mean: Any  # [step, class, lane], responses included
-    actions: Any  # [step, class, lane] log densities, or 0
-    log_share: Any  # [class]
+    mean: Array  # [step, class, lane], responses included
+    actions: Array  # [step, class, lane] log densities, or 0
+    log_share: Array  # [class]
 
 
 def gp_model(structure: Structure, priors: Mapping[str, Distribution], records: Records) -> None:
@@ -46,7 +47,7 @@ def gp_model(structure: Structure, priors: Mapping[str, Distribution], records: 
     numpyro.factor("records", total)
 
 
-def block_terms(structure: Structure, values: Any, rows: Rows) -> Terms:
+def block_terms(structure: Structure, values: Arrays, rows: Rows) -> Terms:
     mean = response(structure, values, rows)
     if structure.splines:
         mean += sum(values["mean"][:, index, None] * rows.basis[:, None, index] for index in range(structure.splines))
@@ -58,7 +59,7 @@ def block_terms(structure: Structure, values: Any, rows: Rows) -> Terms:
     return Terms(dynamics(structure, values, rows), mean, actions, jnp.log(share / share.sum()))
 
 
-def weigh_classes(terms: Terms, filtered: kalman.Filtered, rows: Rows, seats: int) -> tuple[Any, Any]:
+def weigh_classes(terms: Terms, filtered: kalman.Filtered, rows: Rows, seats: int) -> tuple[Array, Array]:
     """Each seat's log likelihood, and its posterior over classes [seat, class]."""
     by_row = (kalman.log_density(filtered, rows.scored) + terms.actions).swapaxes(1, 2)
     joint = jnp.zeros((seats, len(terms.log_share))).at[rows.seat].add(by_row) + terms.log_share
@@ -68,7 +69,7 @@ def weigh_classes(terms: Terms, filtered: kalman.Filtered, rows: Rows, seats: in
     return (best + jnp.log(total))[:, 0], odds / total
 
 
-def _block_gradient(structure: Structure, values: Any, rows: Rows, taken: Any) -> tuple[Any, Any]:
+def _block_gradient(structure: Structure, values: Arrays, rows: Rows, taken: Array) -> tuple[Array, Arrays]:
     terms, pull_back = jax.vjp(lambda values: block_terms(structure, values, rows), values)
     loading = loadings(structure, rows)
     filtered = kalman.run_filter(terms.dynamics, loading, rows.value[:, None] - terms.mean, rows.scored)
@@ -80,10 +81,10 @@ def _block_gradient(structure: Structure, values: Any, rows: Rows, taken: Any) -
     return evidence * taken, slope
 
 
-def _sum_blocks(structure: Structure, values: Any, records: Records) -> tuple[Any, Any, Any]:
+def _sum_blocks(structure: Structure, values: Arrays, records: Records) -> tuple[Array, Array, Arrays]:
     records = jax.tree.map(jnp.asarray, records)
 
-    def add(index: Any, sums: Any) -> Any:
+    def add(index: Array, sums: tuple[jax.Array, Arrays]) -> tuple[jax.Array, Arrays]:
         evidence, slope = _block_gradient(structure, values, records.rows.block(index), records.taken[index])
         return sums[0].at[index].set(evidence), jax.tree.map(jnp.add, sums[1], slope)
 
@@ -93,13 +94,15 @@ def _sum_blocks(structure: Structure, values: Any, records: Records) -> tuple[An
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _log_likelihood(structure: Structure, values: Any, records: Records) -> tuple[Any, Any]:
+def _log_likelihood(structure: Structure, values: Arrays, records: Records) -> tuple[Array, Array]:
     """The total and each subject's share. Only the total is differentiated, block by block in constant memory."""
     return _sum_blocks(structure, values, records)[:2]
 
 
 @_log_likelihood.defjvp
-def _log_likelihood_jvp(structure: Structure, primals: Any, tangents: Any) -> tuple[Any, Any]:
+def _log_likelihood_jvp(
+    structure: Structure, primals: tuple[Arrays, Records], tangents: tuple[Arrays, Records]
+) -> tuple[tuple[Array, Array], tuple[Any, Array]]:
     total, by_subject, slope = _sum_blocks(structure, *primals)
     change = sum((slope[name] * move).sum() for name, move in tangents[0].items())
     return (total, by_subject), (change, jnp.zeros_like(by_subject))

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ppl_cf.arrays import Array, Arrays
 from ppl_cf.compute import in_float64
 from ppl_cf.gp import kalman
 from ppl_cf.gp.covariances import loadings
@@ -34,13 +35,15 @@ class Reading(NamedTuple):
 class Triggers(NamedTuple):
     """Threshold rules, each [treatment]. Infinite thresholds never fire."""
 
-    above: Any
-    below: Any
-    min_gap: Any
+    above: Array
+    below: Array
+    min_gap: Array
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _read_block(structure: Structure, seats: int, values: Any, rows: Rows, drawn: Any) -> tuple[Reading, Any]:
+def _read_block(
+    structure: Structure, seats: int, values: Arrays, rows: Rows, drawn: tuple[Array, Array]
+) -> tuple[Reading, Array]:
     terms = block_terms(structure, values, rows)
     residual = rows.value[:, None] - terms.mean
     filtered = kalman.run_filter(terms.dynamics, loadings(structure, rows), residual, rows.scored, drawn)
@@ -56,11 +59,15 @@ def _read_block(structure: Structure, seats: int, values: Any, rows: Rows, drawn
 
 
 @partial(jax.jit, static_argnums=0)
-def _follow_block(structure: Structure, values: Any, durations: Any, triggers: Triggers, rows: Rows, own: Any) -> Any:
+def _follow_block(
+    structure: Structure, values: Arrays, durations: Array, triggers: Triggers, rows: Rows, own: tuple[Array, ...]
+) -> tuple[Array, Array]:
     curves, lanes = Curves.of(structure, values), rows.gap.shape[1]
     above, below, min_gap = (column[:, None, None] for column in triggers)
 
-    def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
+    def step(
+        carry: tuple[Array, Array], inputs: tuple[Rows, tuple[Array, ...]]
+    ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         (state, last_dose), (row, (decides, base, reference)) = carry, inputs
         last_dose = jnp.where(row.continues, last_dose, -jnp.inf)
         since = row.time - last_dose
@@ -72,11 +79,11 @@ def _follow_block(structure: Structure, values: Any, durations: Any, triggers: T
         state = curves.dosed(state, count[structure.treatments("curve")])
         return (state, jnp.where(count > 0, row.time, last_dose)), (value, given.sum(0))
 
-    begin = curves.at_rest(lanes), jnp.zeros((len(above), structure.classes, lanes))
+    begin: tuple[Array, Array] = curves.at_rest(lanes), jnp.zeros((len(above), structure.classes, lanes))
     return lax.scan(step, begin, (rows, own))[1]
 
 
-def _each_block(packing: Packing, function: Callable[..., Any], *inputs: Any) -> Any:
+def _each_block(packing: Packing, function: Callable[..., object], *inputs: object) -> Any:
     results = [
         function(*jax.tree.map(lambda column, index=index: column[index], (packing.rows, *inputs)))
         for index in range(packing.blocks)
@@ -97,7 +104,7 @@ def _gather(blocks: np.ndarray, where: Where) -> np.ndarray:
 
 @in_float64
 def read(
-    structure: Structure, values: Any, packing: Packing, where: Where, shocks: np.ndarray | None = None
+    structure: Structure, values: Arrays, packing: Packing, where: Where, shocks: np.ndarray | None = None
 ) -> tuple[Reading, np.ndarray]:
     """The rows at `where`, and the class probabilities [subject, class].
 
@@ -114,7 +121,7 @@ def read(
 @in_float64
 def follow(
     structure: Structure,
-    values: Any,
+    values: Arrays,
     packing: Packing,
     where: Where,
     durations: np.ndarray,

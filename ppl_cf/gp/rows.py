@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from scipy.interpolate import BSpline
 
+from ppl_cf.arrays import Array
 from ppl_cf.compute import bucket
 from ppl_cf.data.spells import Rows as Doses
 from ppl_cf.data.traces import TraceData
@@ -23,22 +24,22 @@ LANES, LEAST_STEPS = 16, 128
 class Rows(NamedTuple):
     """One block, with axes [step, ..., lane]; or many, with the block as a first axis. Padding is all zeros."""
 
-    time: Any
-    gap: Any  # since the subject's row before
-    continues: Any  # not the subject's first row
-    begun: Any  # later than the subject's first measurement
-    scored: Any  # measured, and not merely conditioned on
-    value: Any
-    level: Any  # the first value, where traces are centred on it
-    anchor: Any  # the step of the first measurement
-    seat: Any  # the subject's number within the block
-    basis: Any  # [spline]
-    terms: Any  # [term] powers of time
-    doses: Any  # [treatment] counts, which act on later rows only
-    boxes: Any  # [box] whether each is on
+    time: Array
+    gap: Array  # since the subject's row before
+    continues: Array  # not the subject's first row
+    begun: Array  # later than the subject's first measurement
+    scored: Array  # measured, and not merely conditioned on
+    value: Array
+    level: Array  # the first value, where traces are centred on it
+    anchor: Array  # the step of the first measurement
+    seat: Array  # the subject's number within the block
+    basis: Array  # [spline]
+    terms: Array  # [term] powers of time
+    doses: Array  # [treatment] counts, which act on later rows only
+    boxes: Array  # [box] whether each is on
     actions: Any  # ActionRows, or None
 
-    def block(self, index: Any) -> Rows:
+    def block(self, index: int | Array) -> Rows:
         return jax.tree.map(lambda column: column[index], self)
 
 
@@ -96,7 +97,7 @@ def pack(
     subject, time = instants.real.astype(int), instants.imag
     first = measured[first_and_last(data)[0]][subject]
 
-    def spread(column: Any, rows: np.ndarray) -> np.ndarray:
+    def spread(column: np.ndarray | bool, rows: np.ndarray) -> np.ndarray:
         out = np.zeros((len(time), *np.shape(column)[1:]), np.asarray(column).dtype)
         out[rows] = column
         return out

@@ -1,9 +1,8 @@
 """Where doses fall in time: among the measurements, and before a moment."""
 
-from typing import Any
-
 import numpy as np
 
+from ppl_cf.arrays import Array
 from ppl_cf.data.traces import TraceData
 
 EDGE = 1 + 1e-9  # stretches a window, so that rounding cannot decide what lies exactly on its edge
@@ -27,6 +26,6 @@ def dose_timing(data: TraceData) -> tuple[np.ndarray, np.ndarray]:
     return counts[0], counts[1]
 
 
-def box_is_on(since: Any, duration: Any) -> Any:
+def box_is_on(since: Array, duration: Array | float) -> Array:
     """`since` is infinite before the first dose."""
     return (since > 0) & (since < duration * EDGE)

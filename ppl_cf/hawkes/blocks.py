@@ -1,10 +1,11 @@
 """A timeline packed into equal blocks, small enough to stay in cache."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ppl_cf.arrays import Array
 from ppl_cf.compute import bucket
 from ppl_cf.hawkes.lanes import stored_at
 from ppl_cf.hawkes.structure import Structure
@@ -16,17 +17,17 @@ BLOCK_ROWS = 2048
 class Rows(NamedTuple):
     """The rows of one block, on the last axis as `lanes` orders them; or of many, with the block as a first axis."""
 
-    subject: Any
-    opens: Any  # a subject's first row
-    width: Any
-    kind: Any
-    switch: Any
-    arrivals: Any  # [exciter, row] events that join the decayed count as the row begins
-    since: Any  # [exposure, row], as the row ends; negative before the first dose
-    at_risk: Any  # [type, row]
-    steps: Any  # [time term, row]
+    subject: Array
+    opens: Array  # a subject's first row
+    width: Array
+    kind: Array
+    switch: Array
+    arrivals: Array  # [exciter, row] events that join the decayed count as the row begins
+    since: Array  # [exposure, row], as the row ends; negative before the first dose
+    at_risk: Array  # [type, row]
+    steps: Array  # [time term, row]
 
-    def block(self, index: Any) -> Rows:
+    def block(self, index: int | slice | Array) -> Rows:
         return Rows(*(column[index] for column in self))
 
     @property
@@ -38,9 +39,9 @@ class Rows(NamedTuple):
 class Edge(NamedTuple):
     """What a block must know of those beside it. Nothing, if its subjects are whole."""
 
-    counts: Any = None  # the decayed counts that enter it, then their slopes if the decays are learned
-    before: Any = None  # [state] given all earlier rows
-    after: Any = None  # [state] in proportion to the likelihood of all later rows
+    counts: Array | None = None  # the decayed counts that enter it, then their slopes if the decays are learned
+    before: Array | None = None  # [state] given all earlier rows
+    after: Array | None = None  # [state] in proportion to the likelihood of all later rows
 
 
 class Packing(NamedTuple):
@@ -52,7 +53,7 @@ class Packing(NamedTuple):
     def blocks(self) -> int:
         return len(self.starts) - 1
 
-    def gather(self, work: Callable[[int], Sequence[Any]]) -> list[np.ndarray]:
+    def gather(self, work: Callable[[int], Sequence[Array]]) -> list[np.ndarray]:
         """The arrays [row, ...] that `work` makes of each block, the last first, joined in the timeline's order."""
         capacity = self.rows.width.shape[1]
         joined: list[np.ndarray] = []
@@ -91,7 +92,7 @@ def pack(timeline: Timeline, structure: Structure, capacity: int | None = None) 
     # Spare blocks cost memory but no time.
     room = bucket(blocks, least=16 if capacity == BLOCK_ROWS else 1) if blocks <= 256 else -(-blocks // 256) * 256
 
-    def laid_out(values: np.ndarray, fill: Any = 0) -> np.ndarray:
+    def laid_out(values: np.ndarray, fill: int = 0) -> np.ndarray:
         out = np.full((room * capacity, *values.shape[1:]), fill, values.dtype)
         out[position] = values
         return np.ascontiguousarray(np.moveaxis(out.reshape(room, capacity, *values.shape[1:]), 1, -1))

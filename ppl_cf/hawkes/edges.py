@@ -1,24 +1,26 @@
 """What crosses from block to block, where a subject is too long for one."""
 
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
+from ppl_cf.arrays import Array
 from ppl_cf.compute import TUNED, once
 from ppl_cf.hawkes.blocks import Edge, Packing, Rows
 from ppl_cf.hawkes.chain import beliefs_at_edges, passage
 from ppl_cf.hawkes.likelihood import row_terms
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
 
+type Carry = tuple[Array, jax.Array, jax.Array]
 
-def find_edges(structure: Structure, parameters: Parameters, rows: Rows, blocks: Any, known: Known) -> Edge:
+
+def find_edges(structure: Structure, parameters: Parameters, rows: Rows, blocks: int | Array, known: Known) -> Edge:
     """With a first axis of blocks. It takes one pass forwards, after which the blocks can be treated apart."""
     room, width = len(rows.width), len(structure.exciters) * (1 + bool(structure.learned_decay))
 
-    def advance(index: Any, carry: Any) -> Any:
+    def advance(index: Array, carry: Carry) -> Carry:
         counts, entering, passages = carry
         terms = row_terms(structure, parameters, once(rows.block(index)), known, counts)
         through = passage(terms.log_emission, terms.transition)

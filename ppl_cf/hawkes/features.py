@@ -5,13 +5,14 @@ forwards, and a whole gradient comes to a few matrix products.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ppl_cf.arrays import Array
 from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Rows
 from ppl_cf.hawkes.lanes import Recurrence
@@ -23,37 +24,37 @@ WEIGHTS = np.array([5, 8, 5]) / 18
 
 
 class Features(NamedTuple):
-    table: Any  # [feature, row], and below them the derivatives of the last features by their paces
-    pace: Any  # empty where the paces are fixed
+    table: Array  # [feature, row], and below them the derivatives of the last features by their paces
+    pace: Array  # empty where the paces are fixed
 
     @classmethod
-    def of(cls, constant: Any, pace: Any, values: Any, slopes: Any) -> Features:
+    def of(cls, constant: Array, pace: Array, values: Array, slopes: Array) -> Features:
         return cls(jnp.concatenate([constant, values, slopes]), pace[: len(slopes)])
 
     @property
-    def last(self) -> Any:
+    def last(self) -> Array:
         """The table at the block's last row, but for the constant."""
         return self.table[1:, -1]
 
-    def weighted(self, weights: Any) -> Any:
+    def weighted(self, weights: Array) -> Array:
         """weights[..., feature] @ features."""
         flat = _weighted(weights.reshape(-1, weights.shape[-1]), self.pace, self.table)
         return flat.reshape(*weights.shape[:-1], -1)
 
 
 @jax.custom_jvp
-def _weighted(weights: Any, pace: Any, table: Any) -> Any:
+def _weighted(weights: Array, pace: Array, table: Array) -> Array:
     return weights @ table[: weights.shape[1]]
 
 
 @_weighted.defjvp
-def _weighted_jvp(primals: Any, tangents: Any) -> tuple[Any, Any]:
+def _weighted_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     weights, pace, table = primals
     by_pace = weights[:, weights.shape[1] - len(pace) :] * tangents[1]
     return _weighted(*primals), jnp.concatenate([tangents[0], by_pace], axis=1) @ table
 
 
-def _with_slopes(make: Callable[[Any], Any], pace: Any, learned: bool) -> list[tuple[Any, Any]]:
+def _with_slopes(make: Callable[[Array], Sequence[Array]], pace: Array, learned: bool) -> list[tuple[Array, Array]]:
     """Each array of `make(pace)`, with its derivative by the pace: an empty one unless that is `learned`."""
     fixed = lax.stop_gradient(pace)
     if learned:
@@ -62,23 +63,25 @@ def _with_slopes(make: Callable[[Any], Any], pace: Any, learned: bool) -> list[t
 
 
 @jax.custom_jvp
-def _carried(shrink: Any, added: Any) -> Any:
+def _carried(shrink: Array, added: Array) -> Array:
     """x as each row begins, where a row turns x into shrink * x + added."""
 
-    def then(first: Any, second: Any) -> Any:
+    def then(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
         return first[0] * second[0], first[1] * second[0] + second[1]
 
-    unchanged = np.ones(len(shrink)), np.zeros(len(shrink))
+    unchanged: tuple[Array, Array] = np.ones(len(shrink)), np.zeros(len(shrink))
     return Recurrence(then, unchanged, unchanged).so_far((shrink, added))[1] if len(shrink) else added
 
 
 @_carried.defjvp
-def _carried_jvp(primals: Any, tangents: Any) -> tuple[Any, Any]:
+def _carried_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     carried = _carried(*primals)
     return carried, _carried(primals[0], tangents[0] * carried + tangents[1])
 
 
-def count_features(decay: Any, rows: Rows, learned: bool, entering: Any, split: Any = ()) -> list[Features]:
+def count_features(
+    decay: Array, rows: Rows, learned: bool, entering: Array | None, split: Sequence[int] | np.ndarray = ()
+) -> list[Features]:
     """A constant and each exciting type's decayed count: as the row ends, and integrated over it.
 
     Then each node's share of that integral, for the exciters at the positions `split`. What is `entering`
@@ -86,7 +89,7 @@ def count_features(decay: Any, rows: Rows, learned: bool, entering: Any, split: 
     """
     width, split = rows.width[None], np.array(split, int)
 
-    def make(decay: Any) -> tuple[Any, ...]:
+    def make(decay: Array) -> tuple[Array, ...]:
         elapsed = decay[:, None] * width
         shrink = jnp.where(rows.opens, 0, jnp.exp(-elapsed))
         arrivals = rows.arrivals
@@ -107,18 +110,18 @@ def count_features(decay: Any, rows: Rows, learned: bool, entering: Any, split: 
     return [Features.of(constant, pace, *column) for constant, pace, column in columns]
 
 
-def tick_shares(decay: Any, tick: Any) -> Any:
+def tick_shares(decay: Array, tick: Array) -> Array:
     """[node, feature]: each node's share of a feature's mean over a tick, for a value of 1 at the tick's end."""
     elapsed = jnp.minimum(decay * tick, 300)
     shares = WEIGHTS[:, None] * jnp.exp(-NODES[:, None] * elapsed)
     return jnp.column_stack([WEIGHTS, shares / shares.sum(0) * jnp.expm1(elapsed) / elapsed])
 
 
-def exposure_features(fade: Any, rows: Rows, learned: bool, leads: Sequence[Any]) -> list[Features]:
+def exposure_features(fade: Array, rows: Rows, learned: bool, leads: Sequence[Array | float]) -> list[Features]:
     """A constant and each exposure as the row begins; then exposures alone, at each node and `leads` before its end."""
     leads = [rows.width, *((1 - node) * rows.width for node in NODES), *leads]
 
-    def make(fade: Any) -> list[Any]:
+    def make(fade: Array) -> list[Array]:
         times = (rows.since - lead for lead in leads)
         return [jnp.where(rows.since >= 0, jnp.exp(-fade[:, None] * jnp.where(t > 0, t, 0)), 0) for t in times]
 

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
+from ppl_cf.arrays import Array
 from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.chain import Smoothed, forward_backward
@@ -20,18 +22,20 @@ from ppl_cf.hawkes.timeline import FRESH, STEP
 
 
 class RowTerms(NamedTuple):
-    log_rate: Any  # [state, row] of the row's event; 0 where none is scored
+    log_rate: Array  # [state, row] of the row's event; 0 where none is scored
     total: Any  # [state, row] the compensator
-    expected: Any  # [state, type, row] the same by type
-    transition: Any  # [from, to, row]
-    last_counts: Any  # what enters the next block
+    expected: Array  # [state, type, row] the same by type
+    transition: Array  # [from, to, row]
+    last_counts: Array  # what enters the next block
 
     @property
-    def log_emission(self) -> Any:
+    def log_emission(self) -> Array:
         return self.log_rate - self.total
 
 
-def row_terms(structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Any) -> RowTerms:
+def row_terms(
+    structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None
+) -> RowTerms:
     """Rates and compensators in every state.
 
     The compensator is exact where exposure is constant. Elsewhere each source's exact integral is multiplied by
@@ -51,10 +55,10 @@ def row_terms(structure: Structure, parameters: Parameters, rows: Rows, known: K
     effect = parameters.effect[:, modulated][..., exposures]
     scored = (rows.kind == np.arange(structure.types)[:, None]) & rows.at_risk
 
-    def linear_part(weights: Any) -> Any:
+    def linear_part(weights: Array) -> Array:
         return once(jnp.where(scored, at_end.weighted(weights), 0).sum(1))
 
-    def log_ratio(exposure: Features) -> Any:
+    def log_ratio(exposure: Features) -> Array | float:
         return jnp.where(scored[modulated], exposure.weighted(effect), 0).sum(1) if len(modulated) else 0.0
 
     floor = jnp.where(scored.any(0), 1e-300, 1)
@@ -65,7 +69,7 @@ def row_terms(structure: Structure, parameters: Parameters, rows: Rows, known: K
     else:
         log_rate = once(jnp.log(linear_part(linear) + floor)) + log_ratio(at_event[0])
 
-    parts = [(plain, integral.weighted(linear[:, plain]))] if len(plain) else []
+    parts: list[tuple[np.ndarray, Any]] = [(plain, integral.weighted(linear[:, plain]))] if len(plain) else []
     if len(modulated):
         nodes, own = zip(shares, exposed, strict=True), linear[:, modulated][..., np.append(0, parents + 1)]
         parts.append((modulated, sum(share.weighted(own) * jnp.exp(at.weighted(effect)) for share, at in nodes)))
@@ -89,7 +93,7 @@ def _log_scale(structure: Structure, parameters: Parameters, rows: Rows, known: 
     return sum(parts)
 
 
-def _transitions(structure: Structure, parameters: Parameters, rows: Rows, exposed: Features, step: Any) -> Any:
+def _transitions(structure: Structure, parameters: Parameters, rows: Rows, exposed: Features, step: Array) -> Array:
     stays = np.eye(structure.states, dtype=bool)[..., None]
     transition = jnp.where(rows.switch == FRESH, parameters.initial[:, None], stays)
     if not structure.has_chain:
@@ -101,7 +105,7 @@ def _transitions(structure: Structure, parameters: Parameters, rows: Rows, expos
     return jnp.where(rows.switch == STEP, step_probabilities(rates, step, stays, axis=1), transition)
 
 
-def smooth(structure: Structure, log_emission: Any, transition: Any, rows: Rows, edge: Edge) -> Smoothed:
+def smooth(structure: Structure, log_emission: Array, transition: Array, rows: Rows, edge: Edge) -> Smoothed:
     if structure.switching == "subject":
         # Weigh a whole record at once: row by row, a class that falls far behind would underflow for good.
         record = rows.subject - rows.subject[0]
@@ -111,15 +115,15 @@ def smooth(structure: Structure, log_emission: Any, transition: Any, rows: Rows,
 
 
 def block_gradient(
-    structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, credit: Any
-) -> tuple[Any, Parameters]:
+    structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, credit: ArrayLike
+) -> tuple[Array, Parameters]:
     """Each row's log evidence, and the gradient of their sum: the complete-data score weighted by responsibilities.
 
     With `credit` 0 instead of 1 the gradient leaves out what happened (events and switches) and keeps what was
     expected to. Those are the denominators of the EM updates.
     """
 
-    def complete(parameters: Parameters) -> tuple[Any, Any, Any]:
+    def complete(parameters: Parameters) -> tuple[Array, Array, Array]:
         terms = row_terms(structure, parameters, rows, known, edge.counts)
         return terms.log_rate, terms.total, terms.transition
 

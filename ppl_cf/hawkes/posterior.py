@@ -1,10 +1,11 @@
 """What given parameters say about each row: its states, and the events expected in it."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ppl_cf.compute import TUNED, in_float64
 from ppl_cf.hawkes.blocks import Edge, Packing, Rows
@@ -14,18 +15,18 @@ from ppl_cf.hawkes.structure import Known, Parameters, Structure
 
 
 class Reading(NamedTuple):
-    log_evidence: Any  # [row]
-    filtered: Any  # [row, state] from the past and the row itself
-    responsibility: Any  # [row, state] from the whole record
-    expected: Any  # [row, state, type]
+    log_evidence: np.ndarray  # [row]
+    filtered: np.ndarray  # [row, state] from the past and the row itself
+    responsibility: np.ndarray  # [row, state] from the whole record
+    expected: np.ndarray  # [row, state, type]
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=TUNED)
-def _read_block(structure: Structure, parameters: Parameters, known: Known, rows: Rows, edge: Edge) -> Reading:
+def _read_block(structure: Structure, parameters: Parameters, known: Known, rows: Rows, edge: Edge) -> list[jax.Array]:
     terms = row_terms(structure, parameters, rows, known, edge.counts)
     smoothed = smooth(structure, terms.log_emission, terms.transition, rows, edge)
     columns = smoothed.log_evidence, smoothed.filtered, smoothed.responsibility, terms.expected
-    return Reading(*(jnp.moveaxis(column, -1, 0) for column in columns))
+    return [jnp.moveaxis(column, -1, 0) for column in columns]
 
 
 @in_float64

@@ -1,13 +1,13 @@
 """Where rules are tried: a fit's subjects, abducted under a pool of its draws, or new ones like them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ppl_cf.compute import in_parallel
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import Replay, Stage, sound_draws
+from ppl_cf.counterfactual.replay import Replay, Stage, Worlds, sound_draws
 from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.data.records import EventData
 from ppl_cf.fitting.fit import Fit
@@ -71,7 +71,7 @@ class Arena:
     def outcomes(self, replay: Replay, agent: Agent | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""
 
-        def measure(worlds: Any) -> tuple[np.ndarray, ...]:
+        def measure(worlds: Worlds) -> tuple[np.ndarray, ...]:
             result, shape = replay.everyone(worlds, agent), (len(worlds.numbers), self.data.n_subjects)
             counts = result.counts(len(self.data.types)).reshape(*shape, -1).mean(1)
             return self.reward.score(result, self.data).reshape(shape), counts, result.lost_draws(shape[1])

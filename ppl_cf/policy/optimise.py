@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,12 +61,12 @@ class Progress(NamedTuple):
 
 class Tuned(NamedTuple):
     agent: Agent
-    support: dict[str, list[Any]]  # columns when, state, treatment, seen, set_aside
+    support: dict[str, list[str | float]]  # columns when, state, treatment, seen, set_aside
     progress: Progress
     restart_values: np.ndarray  # on common noise, and on the data that tuned them
 
 
-def as_rules(rules: Any) -> tuple[Rule, ...]:
+def as_rules(rules: Rule | Sequence[Rule]) -> tuple[Rule, ...]:
     listed = tuple(rules) if isinstance(rules, list | tuple) else (rules,)
     if not listed or not all(isinstance(rule, Rule) for rule in listed):
         raise InputError(f"Pass one or more cf.Rule, not {rules!r}.")
@@ -111,7 +111,7 @@ def _untangled(alike: np.ndarray, slope: np.ndarray) -> np.ndarray:
 
 
 def ascend(
-    arena: Arena, replay: Replay, agent: Agent, options: OptimizeOptions, restart: int, tick: Callable[[], Any]
+    arena: Arena, replay: Replay, agent: Agent, options: OptimizeOptions, restart: int, tick: Callable[[], object]
 ) -> Progress:
     """Adam, with strides and the delay's spread shrinking so that the last steps settle."""
     rng = np.random.default_rng([options.seed, 4, restart])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,9 @@ class Reward:
     def score(self, rollouts: Rollouts, data: EventData) -> np.ndarray:
         raise NotImplementedError
 
-    def _total(self, rollouts: Rollouts, data: EventData, weights: Mapping[str, float], *, late: bool = False) -> Any:
+    def _total(
+        self, rollouts: Rollouts, data: EventData, weights: Mapping[str, float], *, late: bool = False
+    ) -> np.ndarray:
         """The weighted count in each record. If `late`, weights rise from 0 at the start to full at the horizon."""
         weight = np.array([weights.get(name, 0.0) for name in data.types])[rollouts.kind] * rollouts.inside
         if late:
@@ -30,7 +31,7 @@ class Reward:
         return np.bincount(rollouts.rollout, weight, minlength=len(rollouts.subject))
 
 
-def checked_reward(reward: Any, data: EventData) -> Reward:
+def checked_reward(reward: object, data: EventData) -> Reward:
     if not isinstance(reward, Reward):
         if not callable(reward):
             raise InputError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -110,12 +109,12 @@ def cross_fit(
         notes.append("Each half of the subjects scored rules tuned on the other half, under a fit of its own.")
     if "ceiling" in entrants or options.sees == "state":
         notes.append("Rules that read the hidden state are a ceiling: no one can follow them.")
-    pooled: Any = sum(size * table for size, table in zip(sizes, rewards, strict=True))
+    pooled: pd.DataFrame = sum(size * table for size, table in zip(sizes, rewards, strict=True))
     if lost := draws - len(pooled.dropna()):
         notes.append(f"{lost} of {draws} draws ran away and are left out.")
     observed = reward.score(Rollouts.observed(fit.data), fit.data).mean()
     notes.append(
         f"The model puts practice at {pooled['practice'].mean():.3g}; in the records it came to {observed:.3g}."
     )
-    doses: Any = sum(size * table for size, table in zip(sizes, counts, strict=True))
+    doses: pd.DataFrame = sum(size * table for size, table in zip(sizes, counts, strict=True))
     return Value(pooled.dropna(), doses.rename_axis("event"), tuple(dict.fromkeys(notes)))
