@@ -1,19 +1,29 @@
 """A fit as an `xarray.DataTree`. ArviZ is slow to import, so only this module touches it for that."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
 
-from ppl_cf.fitting.problem import Values
-from ppl_cf.fitting.sampling import stack_values, unstack_values
-
-if TYPE_CHECKING:
-    from ppl_cf.fitting.fit import Fit
+from ppl_cf.fitting.density import Density
+from ppl_cf.fitting.options import FitOptions
+from ppl_cf.fitting.problem import Problem, Values
+from ppl_cf.fitting.sampling import Draws, stack_values, unstack_values
 
 LEAD = ("chain", "draw")
+
+
+class Drawn(Protocol):
+    """What is read of a `Fit`."""
+
+    options: FitOptions
+
+    @property
+    def problem(self) -> Problem: ...
+    @property
+    def draws(self) -> Draws: ...
+    @property
+    def density(self) -> Density: ...
 
 
 def labelled(values: Values, dims: dict[str, list[str]], coords: dict[str, Any], lead: tuple[str, ...]) -> xr.Dataset:
@@ -21,11 +31,11 @@ def labelled(values: Values, dims: dict[str, list[str]], coords: dict[str, Any],
     return dataset.assign_coords({dim: coords.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()})
 
 
-def draw_groups(fit: Fit[Any]) -> dict[str, xr.Dataset]:
+def draw_groups(fit: Drawn) -> dict[str, xr.Dataset]:
     """The groups that need no computing. Given parameters have no log likelihoods."""
     problem, draws = fit.problem, fit.draws
     dims = {name: list(site.dims) for name, site in problem.sites.items()} | {"records": ["subject"]}
-    coords = problem.coords | {"subject": fit.data.ids.tolist()}
+    coords = problem.coords | {"subject": fit.problem.data.ids.tolist()}
     groups = {"posterior": draws.posterior}
     if fit.options.method != "given":
         groups |= {"sample_stats": draws.stats, "log_likelihood": {"records": draws.by_subject}}
@@ -34,12 +44,12 @@ def draw_groups(fit: Fit[Any]) -> dict[str, xr.Dataset]:
     return {group: labelled(values, dims, coords, LEAD) for group, values in groups.items()}
 
 
-def to_datatree(fit: Fit[Any]) -> xr.DataTree:
+def to_datatree(fit: Drawn) -> xr.DataTree:
     observed, dims, coords = fit.problem.observed
     shape = fit.draws.by_subject.shape[:2]
     rows = unstack_values(fit.draws.posterior, shape)
     groups = {
         "log_prior": labelled(stack_values([fit.density.log_priors(row) for row in rows], shape), {}, {}, LEAD),
-        "observed_data": labelled(observed, dims, coords | {"subject": fit.data.ids.tolist()}, ()),
+        "observed_data": labelled(observed, dims, coords | {"subject": fit.problem.data.ids.tolist()}, ()),
     }
     return xr.DataTree.from_dict(draw_groups(fit) | groups)

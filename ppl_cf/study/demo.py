@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from ppl_cf.errors import require_count
+from ppl_cf.progress import Say, silent
 from ppl_cf.report.page import Section
 from ppl_cf.report.wording import as_text
 from ppl_cf.study.answers import Answers, answer_in_full
 from ppl_cf.study.document import read_document
 from ppl_cf.study.folder import write_examples
-from ppl_cf.study.job import Job, Outcome, Results, Say, silent
+from ppl_cf.study.job import Job, Outcome, Results
 from ppl_cf.study.outputs import results_of
 from ppl_cf.study.run import carry_out
 from ppl_cf.study.spec import study_from

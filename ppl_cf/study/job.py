@@ -9,12 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from ppl_cf.study.steps import Steps
 
-Say = Callable[[str], None]  # is told each step as it begins
 Writer = Callable[[Path], None]  # makes one result, and writes it at this path
-
-
-def silent(_: str) -> None:
-    """Report no progress."""
 
 
 class Outcome(NamedTuple):

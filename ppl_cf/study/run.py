@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 
 from ppl_cf.errors import InputError
+from ppl_cf.progress import Say, silent
 from ppl_cf.storage.atomic import write_atomically
 from ppl_cf.storage.fileset import FAILURES
 from ppl_cf.study.answers import answer_in_full
 from ppl_cf.study.document import Document, files_named, read_document, within
 from ppl_cf.study.folder import SUMMARY, replacing_results, results_in
 from ppl_cf.study.grid import sweep_job
-from ppl_cf.study.job import Job, Outcome, Results, Say, silent
+from ppl_cf.study.job import Job, Outcome, Results
 from ppl_cf.study.outputs import results_of, table_names
 from ppl_cf.study.spec import study_from
 from ppl_cf.study.steps import Steps

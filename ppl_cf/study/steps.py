@@ -20,9 +20,9 @@ from ppl_cf.data.traces import TraceData
 from ppl_cf.diagnostics.finding import finding
 from ppl_cf.errors import DataWarning, InputError, RunawayError
 from ppl_cf.fitting.options import FitOptions
+from ppl_cf.progress import Say, silent
 from ppl_cf.storage.atomic import DRAFTS
 from ppl_cf.study.fingerprint import fingerprint
-from ppl_cf.study.job import Say, silent
 from ppl_cf.study.plain import load_plain, save_plain
 
 SHELF = "records-"  # begins the name of the folder for the steps on one set of records

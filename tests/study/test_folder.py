@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import ppl_cf as cf
+from ppl_cf.progress import silent
 from ppl_cf.storage.fileset import LAST_WHOLE
 from ppl_cf.study.folder import MANIFEST, WORK, replacing_results, results_in, write_examples
-from ppl_cf.study.job import Job, Results, silent
+from ppl_cf.study.job import Job, Results
 from ppl_cf.study.run import carry_out
 
 
