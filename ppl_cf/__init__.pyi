@@ -8,6 +8,7 @@ from .api.results import Counterfactual as Counterfactual
 from .api.results import Intervention as Intervention
 from .api.results import Policy as Policy
 from .api.results import PolicyValue as PolicyValue
+from .api.stored import load as load
 from .compute import precision as precision
 from .counterfactual.interventions import AsObserved as AsObserved
 from .counterfactual.interventions import Schedule as Schedule
@@ -45,7 +46,6 @@ from .policy.rewards import GoodShare as GoodShare
 from .policy.rewards import Reward as Reward
 from .policy.rewards import SquaredLoss as SquaredLoss
 from .policy.rewards import SurvivalTime as SurvivalTime
-from .api.stored import load as load
 from .study.run import run_study as run_study
 from .study.sweep import sweep as sweep
 from .study.ward import simulate_ward as simulate_ward
