@@ -17,7 +17,13 @@ from ppl_cf.errors import InputError
 
 
 def precision() -> AbstractContextManager[Any]:
-    """Float64 for the code inside the `with` block. Wrap your own NumPyro calls on our models in it."""
+    """Float64 for the code inside the `with` block. Wrap your own NumPyro calls on our models in it.
+
+    Examples
+    --------
+    >>> with cf.precision():
+    ...     model = cf.Hawkes(states=2).numpyro_model(data)
+    """
     return jax.enable_x64(True)
 
 

@@ -67,7 +67,12 @@ class Edit:
 
 @dataclass(frozen=True)
 class AsObserved(Edit):
-    """Change nothing."""
+    """Change nothing.
+
+    Examples
+    --------
+    >>> same = fit.counterfactual(cf.AsObserved())
+    """
 
     def apply(self, course: Course) -> Course:
         return course
@@ -78,7 +83,12 @@ class AsObserved(Edit):
 
 @dataclass(frozen=True)
 class Withhold(Edit):
-    """Remove every dose of a treatment, those before the start too."""
+    """Remove every dose of a treatment, those before the start too.
+
+    Examples
+    --------
+    >>> whatif = fit.counterfactual(cf.Withhold("high"))
+    """
 
     treatment: str
 
@@ -93,7 +103,12 @@ class Withhold(Edit):
 
 @dataclass(frozen=True)
 class Schedule(Edit):
-    """Replace every dose of a treatment by doses at fixed times. Each run of an infusion lasts for `duration`."""
+    """Replace every dose of a treatment by doses at fixed times. Each run of an infusion lasts for `duration`.
+
+    Examples
+    --------
+    >>> whatif = fit.counterfactual(cf.Schedule("high", [6.0, 30.0, 54.0]))
+    """
 
     treatment: str
     times: Sequence[float]
@@ -131,6 +146,10 @@ class Shift(Edit):
 
     A dose pushed back past its subject's start is given just after it. One pushed past the end of follow-up, or
     past its own stop, is not given.
+
+    Examples
+    --------
+    >>> whatif = fit.counterfactual(cf.Shift("high", by=2.0, doses="first"))
     """
 
     treatment: str
@@ -174,7 +193,12 @@ class Shift(Edit):
 
 @dataclass(frozen=True)
 class Swap(Edit):
-    """Give `new` wherever `old` was given."""
+    """Give `new` wherever `old` was given.
+
+    Examples
+    --------
+    >>> whatif = fit.counterfactual(cf.Swap("low", "high"))
+    """
 
     old: str
     new: str

@@ -1,8 +1,8 @@
 """Treatment rules, and the arrays by which a replay follows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy.special import softmax
@@ -25,11 +25,24 @@ class Rule:
     The rule replaces the observed doses of the treatments that it names. It ignores a trigger that comes less than
     `min_gap` after a dose of one of them, or while one is due, and every trigger once `max_doses` have been given.
     Followed without being optimised, it picks its options and its delay evenly.
+
+    Parameters
+    ----------
+    when
+        The event that triggers it.
+    give
+        A treatment, or a list to choose from.
+    delay
+        One number, or (least, most).
+
+    Examples
+    --------
+    >>> rule = cf.Rule(when="crisis", give=["low", "high", None], delay=(0.1, 4.0), min_gap=1.0)
     """
 
     when: str
-    give: Any
-    delay: Any = 0.0
+    give: str | Sequence[str | None]
+    delay: float | Sequence[float] = 0.0
     min_gap: float = 0.0
     max_doses: int | None = None
 
@@ -37,7 +50,7 @@ class Rule:
         give = (self.give,) if self.give is None or isinstance(self.give, str) else tuple(self.give)
         if len(set(give)) < len(give) or not set(give) - {None}:
             raise InputError(f"`give` must name at least one treatment, and each only once, not {self.give!r}.")
-        delay = tuple(self.delay) if np.ndim(self.delay) else (self.delay, self.delay)
+        delay = tuple(self.delay) if isinstance(self.delay, Iterable) else (self.delay, self.delay)
         for number in (*delay, self.min_gap):
             require_number(number, "A rule's delay or gap")
         if len(delay) != 2 or not 0 <= delay[0] <= delay[1] or self.min_gap < 0:
@@ -46,6 +59,11 @@ class Rule:
             require_count(self.max_doses, "max_doses")
         object.__setattr__(self, "give", give)
         object.__setattr__(self, "delay", (float(delay[0]), float(delay[1])))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest delay."""
+        return cast("tuple[float, float]", self.delay)
 
     def __str__(self) -> str:
         return f"after {self.when} give {' or '.join(name or 'nothing' for name in self.give)}"
@@ -67,7 +85,7 @@ def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Age
         logits=np.zeros((len(rules), features, options.shape[1])),
         position=np.full((len(rules), features), 0.5),
         spread=EVEN,
-        bounds=np.array([rule.delay for rule in rules]).reshape(-1, 2),
+        bounds=np.array([rule.bounds for rule in rules]).reshape(-1, 2),
         min_gap=np.array([float(rule.min_gap) for rule in rules]),
         max_doses=np.array([rule.max_doses or np.inf for rule in rules], float),
     )

@@ -41,6 +41,10 @@ class TraceCounterfactual:
 
         `lower` and `upper` bound the difference, with 90% probability. Under a log transform the value's estimate is
         the median over draws, since a few large draws would decide the mean.
+
+        Examples
+        --------
+        >>> table = gp.counterfactual(cf.Withhold("drug")).summary(among="treated")
         """
         data = self.data
         real_doses = _count_doses(data, doses_of(data))

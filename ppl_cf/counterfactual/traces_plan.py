@@ -21,6 +21,10 @@ class Threshold:
     """Give a dose whenever a measured value is `above` or `below` a threshold, in the value's own units.
 
     The rule replaces the recorded doses of its treatment, and gives none less than `min_gap` after the last.
+
+    Examples
+    --------
+    >>> whatif = gp.counterfactual(cf.Threshold("drug", below=0.0, min_gap=2.0))
     """
 
     treatment: str

@@ -10,6 +10,7 @@ import pandas as pd
 from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.replay import Replay, Stage, Worlds, sound_draws
 from ppl_cf.counterfactual.tally import Tally, censoring_is_informative, cumulative_incidence, incidence_times, tally
+from ppl_cf.data.ids import Among, Subjects
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
@@ -91,8 +92,13 @@ class WhatIf:
         """Columns subject, draw, time, event: each replayed record whole, its history included."""
         return self._marked(self._events(self._replay))
 
-    def events_of(self, subjects: Any) -> pd.DataFrame:
-        """The rows of `events` for some subjects, without replaying the rest."""
+    def events_of(self, subjects: Subjects) -> pd.DataFrame:
+        """The rows of `events` for some subjects, without replaying the rest.
+
+        Examples
+        --------
+        >>> replays = whatif.events_of([0, 1])
+        """
         return self._marked(self._events(self._prepare(self.data.take(self.data.positions(subjects)))))
 
     def _events(self, replay: Replay) -> pd.DataFrame:
@@ -107,22 +113,42 @@ class WhatIf:
 
         return pd.concat(replay.stage.each_chunk(self._values, tabulate), ignore_index=True)
 
-    def times_at_risk(self, among: Any = "all") -> np.ndarray:
+    def times_at_risk(self, among: Among = "all") -> np.ndarray:
         """For each draw, the mean length of the replayed records."""
         return self._tally(self.members(among)).time_at_risk
 
-    def members(self, among: Any = "all") -> np.ndarray:
+    def members(self, among: Among = "all") -> np.ndarray:
         return members_of(self.data, self.plan, among)
 
-    def differences(self, among: Any = "all") -> pd.DataFrame:
-        """For each draw and event type, the change in the mean count per subject."""
+    def differences(self, among: Among = "all") -> pd.DataFrame:
+        """For each draw and event type, the change in the mean count per subject.
+
+        Parameters
+        ----------
+        among
+            The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+
+        Examples
+        --------
+        >>> chance_of_more = (whatif.differences()["crisis"] > 0).mean()
+        """
         members = self.members(among)
         change = self._tally(members).counts - self.data.counts()[members].mean(0)
         draws = pd.Index(np.flatnonzero(self._kept), name="draw")
         return self._marked(pd.DataFrame(change, draws, list(self.data.types)))
 
-    def summary(self, among: Any = "all") -> pd.DataFrame:
-        """The mean count per subject in both worlds, and a 90% interval for the difference. See also `.attrs`."""
+    def summary(self, among: Among = "all") -> pd.DataFrame:
+        """The mean count per subject in both worlds, and a 90% interval for the difference. See also `.attrs`.
+
+        Parameters
+        ----------
+        among
+            The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+
+        Examples
+        --------
+        >>> change = whatif.summary(among="treated").loc["crisis", "difference"]
+        """
         members = self.members(among)
         table = _compared(self.data.counts()[members].mean(0), self._tally(members).counts)
         table.index = pd.Index(self.data.types, name="event")
@@ -136,8 +162,21 @@ class WhatIf:
         }
         return self._shown(table)
 
-    def incidence(self, among: Any = "all", points: int = POINTS) -> pd.DataFrame:
-        """Each terminal event's cumulative incidence (Aalen-Johansen) by time since the start, in both worlds."""
+    def incidence(self, among: Among = "all", points: int = POINTS) -> pd.DataFrame:
+        """Each terminal event's cumulative incidence (Aalen-Johansen) by time since the start, in both worlds.
+
+        Parameters
+        ----------
+        among
+            The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+        points
+            How many times to give it at.
+
+        Examples
+        --------
+        >>> if whatif.data.terminal:
+        ...     curves = whatif.incidence(points=10)
+        """
         data, members = self.data, self.members(among)
         if not data.terminal:
             raise InputError("These records have no terminal events. `summary()` gives the counts.")
@@ -149,8 +188,19 @@ class WhatIf:
         table.index = pd.MultiIndex.from_product([data.terminal, times], names=["event", "time"])
         return self._shown(table.reset_index())
 
-    def risks(self, among: Any = "all") -> pd.DataFrame:
-        """Each terminal event's risk by the horizon in both worlds, and the risk difference."""
+    def risks(self, among: Among = "all") -> pd.DataFrame:
+        """Each terminal event's risk by the horizon in both worlds, and the risk difference.
+
+        Parameters
+        ----------
+        among
+            The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+
+        Examples
+        --------
+        >>> if whatif.data.terminal:
+        ...     table = whatif.risks(among="treated")
+        """
         return self.incidence(among, points=1).set_index("event")
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -186,7 +236,7 @@ class WhatIf:
         return notes
 
 
-def members_of(data: EventData, plan: Plan, among: Any) -> np.ndarray:
+def members_of(data: EventData, plan: Plan, among: Among) -> np.ndarray:
     """Positions of "all" subjects, those "touched" by the change, the "treated", the "untreated", or given ids."""
     if not isinstance(among, str):
         return data.positions(among)

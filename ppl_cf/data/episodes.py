@@ -41,16 +41,31 @@ def episodes(
     during an episode, when a new one cannot begin. Risk thus depends on the past alone, and an episode first seen
     after a gap gives no onset.
 
-    Args:
-        measurements: A table or file with the columns subject, time (numeric) and value.
-        name: What to call the onsets.
-        below, above: A value strictly below, or strictly above, is abnormal. Give either or both.
-        valid_for: How long a reading stays current.
-        clear_for: How long after its last abnormal reading an episode lasts at least, so that values which hover at
-            the threshold make one episode.
-        subjects: The subjects table. With it, gaps are cut to each window, and a subject with no readings is one gap.
-            Without it, the first and last gaps are endless.
-        columns, decimal, encoding: As in `read_events`.
+    Parameters
+    ----------
+    measurements
+        A table or file with the columns subject, time (numeric) and value.
+    name
+        What to call the onsets.
+    below, above
+        A value strictly below, or strictly above, is abnormal. Give either or both.
+    valid_for
+        How long a reading stays current.
+    clear_for
+        How long after its last abnormal reading an episode lasts at least, so that values which hover at the threshold
+        make one episode.
+    subjects
+        The subjects table. With it, gaps are cut to each window, and a subject with no readings is one gap. Without it,
+        the first and last gaps are endless.
+    columns, decimal, encoding
+        As in `read_events`.
+
+    Examples
+    --------
+    >>> values = cf.simulate_traces(100).measurements
+    >>> people = values[["subject"]].drop_duplicates().assign(end=24.0)
+    >>> low = cf.episodes(values, name="low", below=0.0, valid_for=4.0, subjects=people)
+    >>> data = cf.read_events(low.events, subjects=people, gaps=low.gaps, outcomes=["low"])
     """
     if not isinstance(name, str):
         raise InputError("name= is what to call the onsets, as in name='low pressure'.")

@@ -48,24 +48,45 @@ def read_events(
 ) -> EventData:
     """Read and check event records. Whatever is left out is counted in a `DataWarning` and in `notes`.
 
-    Args:
-        table_or_path: A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event.
-            Survival tables, start-stop rows, MEDS, a row for each sequence, and tick's arrays are recognised too.
-        treatments, outcomes, terminal: The events in each role. A terminal event ends its subject's record.
-        horizon: The length of follow-up from each start, at which records are censored. Terminal events need one.
-        subjects: A table with the columns subject, end, optionally start, covariates, and a trial's arm.
-        end, start: One end, or start, for all. Numeric times start at 0 by default.
-        infusions: The treatments that run until a stop: the event "<name> stop", the event that a dict gives for the
-            name, or the time in a `stop` column.
-        gaps: A table with the columns subject, event, start and stop: spells (start, stop] when a type went unrecorded.
-        covariates: Which further columns of `subjects` are covariates: their names, "all", or [] for none.
-        group: A column of `subjects` that ties subjects together, such as the patient behind several stays.
-        columns: Our column names mapped to yours, as in {"subject": "id", "time": "day"}.
-        rename: Event names or codes in the table mapped to declared names. Several may map to one.
-        nodes: For lists of arrays, the event that each array holds.
-        unit: What date-times are counted in, from each start (hours by default). For numeric times, only a label.
-        timezone: Where date-times without an offset were recorded, so that clock changes are allowed for.
-        dayfirst, date_format, decimal, encoding: Settle what a file leaves open. An error says when one is needed.
+    Parameters
+    ----------
+    table_or_path
+        A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event. Survival tables,
+        start-stop rows, MEDS, a row for each sequence, and tick's arrays are recognised too.
+    treatments, outcomes, terminal
+        The events in each role. A terminal event ends its subject's record.
+    horizon
+        The length of follow-up from each start, at which records are censored. Terminal events need one.
+    subjects
+        A table with the columns subject, end, optionally start, covariates, and a trial's arm.
+    end, start
+        One end, or start, for all. Numeric times start at 0 by default.
+    infusions
+        The treatments that run until a stop: the event "<name> stop", the event that a dict gives for the name, or the
+        time in a `stop` column.
+    gaps
+        A table with the columns subject, event, start and stop: spells (start, stop] when a type went unrecorded.
+    covariates
+        Which further columns of `subjects` are covariates: their names, "all", or [] for none.
+    group
+        A column of `subjects` that ties subjects together, such as the patient behind several stays.
+    columns
+        Our column names mapped to yours, as in {"subject": "id", "time": "day"}.
+    rename
+        Event names or codes in the table mapped to declared names. Several may map to one.
+    nodes
+        For lists of arrays, the event that each array holds.
+    unit
+        What date-times are counted in, from each start (hours by default). For numeric times, only a label.
+    timezone
+        Where date-times without an offset were recorded, so that clock changes are allowed for.
+    dayfirst, date_format, decimal, encoding
+        Settle what a file leaves open. An error says when one is needed.
+
+    Examples
+    --------
+    >>> events = cf.simulate_ward(60)
+    >>> data = cf.read_events(events, outcomes=["crisis"], treatments=["low", "high", "inert"], end=72.0)
     """
     reader = Reader({} if columns is None else columns, encoding, decimal, dayfirst, date_format, timezone)
     reader.require_keys(layouts.OUR_COLUMNS)

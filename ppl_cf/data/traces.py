@@ -107,15 +107,27 @@ def read_traces(
 ) -> TraceData:
     """Read and check measurements. Whatever is left out or averaged is counted in a `DataWarning` and in `notes`.
 
-    Args:
-        measurements: A DataFrame or file with the columns subject, time and value.
-        treatments: A DataFrame or file with the columns subject, time and event. Every event in it is a treatment.
-            Or a list of names, each an event among the measurements, a column of doses beside them, or a trial's arm.
-        transform: "log" models the logarithm of the values, which must then be positive.
-        subjects: A table with the column subject, and optionally start, end, an arm and the column that `group` names.
-        start: One start for all. Date-times count from the start or, with none, from each subject's first measurement.
-            Numeric times are kept as they are.
-        group, columns, unit, timezone, dayfirst, date_format, decimal, encoding: As in `read_events`.
+    Parameters
+    ----------
+    measurements
+        A DataFrame or file with the columns subject, time and value.
+    treatments
+        A DataFrame or file with the columns subject, time and event. Every event in it is a treatment. Or a list of
+        names, each an event among the measurements, a column of doses beside them, or a trial's arm.
+    transform
+        "log" models the logarithm of the values, which must then be positive.
+    subjects
+        A table with the column subject, and optionally start, end, an arm and the column that `group` names.
+    start
+        One start for all. Date-times count from the start or, with none, from each subject's first measurement. Numeric
+        times are kept as they are.
+    group, columns, unit, timezone, dayfirst, date_format, decimal, encoding
+        As in `read_events`.
+
+    Examples
+    --------
+    >>> simulated = cf.simulate_traces(100)
+    >>> traces = cf.read_traces(simulated.measurements, simulated.treatments)
     """
     if transform is not None:
         require_known(str(transform), ["log"], "transform")

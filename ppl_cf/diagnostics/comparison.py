@@ -59,6 +59,15 @@ def compare(fits: Mapping[str, Fit[Any]]) -> pd.DataFrame:
     """Rank fits to the same records by leave-one-subject-out prediction (by group, where groups were given).
 
     `elpd_diff` is how far a fit is behind the best, so it is 0 or less; `dse` is its standard error.
+
+    Parameters
+    ----------
+    fits
+        By the name that each has in the table.
+
+    Examples
+    --------
+    >>> ranking = cf.compare({"two": fit, "one": cf.Hawkes(states=1).fit(data)})
     """
     if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
         raise InputError("Pass a dict of fits by name, such as {'one': fit1, 'two': fit2}.")

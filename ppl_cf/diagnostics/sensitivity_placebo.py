@@ -27,7 +27,12 @@ EXPLANATION = (
 
 
 def placebo(fit: Fit[HawkesProblem], like: str, *, seed: int = 0) -> Sensitivity:
-    """Fit again with an inert treatment that is timed, and fades, `like` a real one."""
+    """Fit again with an inert treatment that is timed, and fades, `like` a real one.
+
+    Examples
+    --------
+    >>> print(cf.placebo(fit, like="high"))
+    """
     require_known(like, fit.data.treatments, "treatment")
     require_count(seed, "seed", least=0)
     if fit.options.method == "given":

@@ -28,7 +28,12 @@ EXPLANATION = (
 
 
 def prior_sensitivity(fit: Fit[HawkesProblem]) -> Sensitivity:
-    """For each treatment effect and state, its sensitivity to its own prior and to all the others together."""
+    """For each treatment effect and state, its sensitivity to its own prior and to all the others together.
+
+    Examples
+    --------
+    >>> print(cf.prior_sensitivity(fit))
+    """
     problem, data = fit.problem, fit.data
     if problem.flat or fit.options.method == "given":
         raise InputError("This fit has no priors to scale.")

@@ -1,12 +1,15 @@
 """How biased a rate ratio would have to be, by confounding that the model misses, to reverse its conclusion."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.diagnostics.sensitivity import Sensitivity
+from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.errors import InputError, require_number
 
 PLAUSIBLE_BIAS = 1.25
@@ -20,12 +23,27 @@ EXPLANATION = (
 )
 
 
+class JudgedFit(Protocol):
+    """What a tipping point reads of a `HawkesFit`."""
+
+    @property
+    def data(self) -> EventData: ...
+
+    def effects(self) -> pd.DataFrame: ...
+    def verdict(self, treatments: Sequence[int]) -> Verdict: ...
+    def flagged(self, table: pd.DataFrame) -> pd.DataFrame: ...
+
+
 def tipping_point(
-    fit: Any, effects: pd.DataFrame | None = None, *, plausible_bias: float = PLAUSIBLE_BIAS
+    fit: JudgedFit, effects: pd.DataFrame | None = None, *, plausible_bias: float = PLAUSIBLE_BIAS
 ) -> Sensitivity:
     """Warns of each clear average effect that a bias under `plausible_bias` would reverse.
 
     Pass `effects` if `fit.effects()` has been computed already. Pairs that the records cannot answer are left out.
+
+    Examples
+    --------
+    >>> print(cf.tipping_point(fit))
     """
     require_number(plausible_bias, "`plausible_bias`", above=1)
     effects = fit.effects() if effects is None else effects

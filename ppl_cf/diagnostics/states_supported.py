@@ -23,7 +23,7 @@ def can_show_states(data: EventData, once: tuple[int, ...]) -> bool:
     recurs = ~data.is_any(data.terminal)
     recurs[list(once)] = False
     counts = data.counts()[:, recurs].sum(1)
-    return bool(counts.sum() >= LEAST_EVENTS_EACH * max(np.count_nonzero(counts), 1))
+    return bool(counts.sum() >= LEAST_EVENTS_EACH * max(int(np.count_nonzero(counts)), 1))
 
 
 def supported[FitT: Fit[HawkesProblem]](fit_with: Callable[[int], FitT]) -> FitT:

@@ -241,6 +241,10 @@ class Fit[ProblemT: Problem]:
         """Each parameter's estimate, standard deviation and 90% interval.
 
         What the records cannot give is NaN, and the column `warning` says why. An open end is 0 or infinite.
+
+        Examples
+        --------
+        >>> bounds = fit.summary()[["lower", "upper"]]
         """
         table = self.flagged(self._intervals.copy())
         for label, reason in (self.draws.unsupported or {}).items():

@@ -38,7 +38,12 @@ PRIOR_DEFAULTS = {
 
 @dataclass(frozen=True)
 class Box:
-    """The value is moved by `effect` for `duration` after a dose. Doses do not stack. `math.inf` suits a trial arm."""
+    """The value is moved by `effect` for `duration` after a dose. Doses do not stack. `math.inf` suits a trial arm.
+
+    Examples
+    --------
+    >>> model = cf.CounterfactualGP(response={"drug": cf.Box(2.0)})
+    """
 
     duration: float
     by_class: bool = False
@@ -53,6 +58,10 @@ class ShortLong:
     """Each dose adds h1 a / (a - b) (exp(-b d) - exp(-a d)) + h2 (1 - exp(-r d)) at d after it.
 
     The parameters are `short_height` h1, `onset_rate` a, `fade_rate` b, `long_height` h2 and `long_rate` r.
+
+    Examples
+    --------
+    >>> model = cf.CounterfactualGP(classes=2, response={"drug": cf.ShortLong(by_class=True)})
     """
 
     by_class: bool = False
@@ -60,7 +69,12 @@ class ShortLong:
 
 @dataclass(frozen=True)
 class Splines:
-    """Each class's mean is a sum of `count` B-splines on even knots over `span`, by default the measured times."""
+    """Each class's mean is a sum of `count` B-splines on even knots over `span`, by default the measured times.
+
+    Examples
+    --------
+    >>> model = cf.CounterfactualGP(mean=cf.Splines(count=7, span=(0.0, 24.0)))
+    """
 
     count: int = 5
     degree: int = 2
@@ -82,6 +96,10 @@ class Actions:
 
     A window of 0 is the last value alone. `by_class` lets dosing depend on the class, and `measurements_by_class` the
     rate of measuring; either makes those actions evidence about a subject's class.
+
+    Examples
+    --------
+    >>> model = cf.CounterfactualGP(classes=3, actions=cf.Actions(window=2.0, by_class=True))
     """
 
     window: float = 0.0

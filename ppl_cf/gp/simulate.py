@@ -35,6 +35,20 @@ def simulate_traces(
     """A severity marker over 24 hours in three classes, which a drug raises by 1 for 2 hours.
 
     One seed gives the same subjects, measurement times and untreated values under every policy.
+
+    Parameters
+    ----------
+    subjects
+        How many.
+    policy
+        "A" treats low values more often and "B" high ones. "C" is "A", but also depends on the class. "never" gives no
+        dose.
+    treat_until
+        No dose is given after this hour.
+
+    Examples
+    --------
+    >>> measurements, treatments, truth = cf.simulate_traces(100, policy="B", seed=1)
     """
     require_count(subjects, "subjects")
     require_within("events", subjects * MEASUREMENTS, "Simulate fewer subjects.")

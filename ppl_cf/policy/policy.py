@@ -82,14 +82,19 @@ class TunedRules:
         closed = np.isin(agent.options[index], list(barred))
         chances[0] += chances[closed].sum()
         chances[closed] = 0
-        delay = rule.delay[0] + (rule.delay[1] - rule.delay[0]) * float(delay_position(agent, index, features))
+        delay = rule.bounds[0] + (rule.bounds[1] - rule.bounds[0]) * float(delay_position(agent, index, features))
         rows = [
             (types[kind], chances[column], delay) for column, kind in enumerate(agent.options[index]) if kind != NOTHING
         ]
         return [*rows, ("nothing", chances[0], 0.0)] if None in rule.give or chances[0] else rows
 
     def table(self) -> pd.DataFrame:
-        """Columns when, state, treatment, probability, delay: the advice when the state is known for sure."""
+        """Columns when, state, treatment, probability, delay: the advice when the state is known for sure.
+
+        Examples
+        --------
+        >>> likely = policy.table().query("probability > 0.5")
+        """
         return self._flagged(self.bare_table())
 
     def bare_table(self) -> pd.DataFrame:
@@ -108,7 +113,12 @@ class TunedRules:
         return table.assign(warning=" ".join(self.doubts)) if self.doubts else table
 
     def support(self) -> pd.DataFrame:
-        """How often each option was really given in each state after its trigger, and why any was set aside."""
+        """How often each option was really given in each state after its trigger, and why any was set aside.
+
+        Examples
+        --------
+        >>> aside = policy.support().query("set_aside != ''")
+        """
         return pd.DataFrame(self.tuned.support)
 
     def recommend(
@@ -233,7 +243,12 @@ class TunedRules:
         return reading.filtered[problem.timeline.first[1:] - 1]
 
     def progress(self) -> pd.DataFrame:
-        """Columns restart, step, value, signal_to_noise. The value is on the data being tuned to: see `evaluate`."""
+        """Columns restart, step, value, signal_to_noise. The value is on the data being tuned to: see `evaluate`.
+
+        Examples
+        --------
+        >>> last = policy.progress().groupby("restart").last()
+        """
         value, signal_to_noise, _, _ = self.tuned.progress
         restart, step = np.indices(value.shape).reshape(2, -1)
         columns = {"value": value.ravel(), "signal_to_noise": signal_to_noise.ravel()}

@@ -61,7 +61,12 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class EventCount(Reward):
-    """A weighted count of events. Negative weights penalise outcomes and price doses."""
+    """A weighted count of events. Negative weights penalise outcomes and price doses.
+
+    Examples
+    --------
+    >>> reward = cf.EventCount({"crisis": -1.0, "high": -0.05})
+    """
 
     weights: Mapping[str, float]
 
@@ -74,7 +79,12 @@ class EventCount(Reward):
 
 @dataclass(frozen=True)
 class GoodShare(Reward):
-    """The squared share of good outcomes, later ones weighing more. A record with none has a share of one half."""
+    """The squared share of good outcomes, later ones weighing more. A record with none has a share of one half.
+
+    Examples
+    --------
+    >>> reward = cf.GoodShare(good="recovery", bad=["crisis", "death"])
+    """
 
     good: str | Sequence[str]
     bad: str | Sequence[str]
@@ -91,7 +101,12 @@ class GoodShare(Reward):
 
 @dataclass(frozen=True)
 class SquaredLoss(Reward):
-    """Minus the square of a weighted count of bad outcomes, later ones weighing more. Weights are 0 or more."""
+    """Minus the square of a weighted count of bad outcomes, later ones weighing more. Weights are 0 or more.
+
+    Examples
+    --------
+    >>> reward = cf.SquaredLoss({"crisis": 1.0})
+    """
 
     weights: Mapping[str, float]
 
@@ -108,7 +123,12 @@ class SquaredLoss(Reward):
 
 @dataclass(frozen=True)
 class SurvivalTime(Reward):
-    """Time alive up to the end of follow-up. A record that ends in one of `alive` counts as alive until then."""
+    """Time alive up to the end of follow-up. A record that ends in one of `alive` counts as alive until then.
+
+    Examples
+    --------
+    >>> reward = cf.SurvivalTime(death="death", alive=["discharge"])
+    """
 
     death: str | Sequence[str] = "death"
     alive: str | Sequence[str] = ()
@@ -125,7 +145,12 @@ class SurvivalTime(Reward):
 
 @dataclass(frozen=True)
 class Custom(Reward):
-    """`function(events)` of one record's rows inside its window (time, event), plus the value of its terminal event."""
+    """`function(events)` of one record's rows inside its window (time, event), plus the value of its terminal event.
+
+    Examples
+    --------
+    >>> reward = cf.Custom(lambda events: -float((events["event"] == "crisis").any()), terminal={"death": -5.0})
+    """
 
     function: Callable[[pd.DataFrame], float] | None
     terminal: Mapping[str, float] = field(default_factory=dict)

@@ -27,7 +27,7 @@ def times_seen(fit: Fit[HawkesProblem], rules: Sequence[Rule], agent: Agent) -> 
     seen = np.zeros((len(rules), problem.components, agent.options.shape[1]))
     for index, rule in enumerate(rules):
         lag = timeline.time - latest_before(timeline, agent.when[index], or_tied=True)
-        soon = timeline.inside & (lag <= max(rule.delay[1], 4 * problem.step) * (1 + 1e-9))
+        soon = timeline.inside & (lag <= max(rule.bounds[1], 4 * problem.step) * (1 + 1e-9))
         for column, kind in enumerate(agent.options[index]):
             seen[index, :, column] = responsibility[soon & (timeline.kind == kind) & (kind >= 0)].sum(0)
     return seen

@@ -31,7 +31,12 @@ class Value:
     caveats: tuple[str, ...] = ()  # verdicts against the treatments
 
     def table(self) -> pd.DataFrame:
-        """For each rival: its value, the rules' gain over it with a 90% interval, and the chance that they gain."""
+        """For each rival: its value, the rules' gain over it with a 90% interval, and the chance that they gain.
+
+        Examples
+        --------
+        >>> gain = policy.evaluate(against=["practice"]).table().loc["practice", "gain"]
+        """
         return marked(self.bare_table(), " ".join(self.caveats), objects=bool(self.caveats))
 
     def bare_table(self) -> pd.DataFrame:

@@ -21,6 +21,19 @@ def run_study(study: str | os.PathLike[str], out: str | os.PathLike[str], say: S
     """What `ppl-cf run` does. The results replace an earlier run's once they are all made; other files are kept.
 
     Each finished step is kept in `out`, and is not done again while its data and settings are unchanged.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    out
+        The folder for its results.
+    say
+        Is told each step as it begins.
+
+    Examples
+    --------
+    >>> outcome = cf.run_study("cohort/study.toml", "results", say=print)
     """
     folder = Path(out).expanduser()
     try:

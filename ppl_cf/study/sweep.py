@@ -34,13 +34,23 @@ def sweep(
 ) -> pd.DataFrame:
     """Call `function(**setting)` for each setting. The table has the setting, the result, `error` and `warning`.
 
-    Args:
-        function: Returns a number, a dict or a Series for one row; or a DataFrame for several.
-        grid: A dict of lists, for every combination; or a list of dicts.
-        workers: How many local processes, 1 for this one; or a Dask `Client`.
-        store: A folder. A stored result is used again only while the function, the values and helpers that it
-            uses, the files that it names or opens, and this library are all unchanged. Failures are tried again.
-        depends_on: Further values, files or folders that the results depend on, such as the version of a database.
+    Parameters
+    ----------
+    function
+        Returns a number, a dict or a Series for one row; or a DataFrame for several.
+    grid
+        A dict of lists, for every combination; or a list of dicts.
+    workers
+        How many local processes, 1 for this one; or a Dask `Client`.
+    store
+        A folder. A stored result is used again only while the function, the values and helpers that it uses, the files
+        that it names or opens, and this library are all unchanged. Failures are tried again.
+    depends_on
+        Further values, files or folders that the results depend on, such as the version of a database.
+
+    Examples
+    --------
+    >>> table = cf.sweep(lambda seed: len(cf.simulate_ward(20, seed=seed)), {"seed": [0, 1, 2]}, workers=1)
     """
     settings = settings_of(grid)
     if not callable(function):

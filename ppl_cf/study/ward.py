@@ -24,11 +24,21 @@ PARAMETERS = {
 
 
 def true_ward(data: EventData | None = None) -> HawkesFit:
-    """The ward's own parameters as a fit: to replay `data` under, and so to learn what an estimate should be."""
+    """The ward's own parameters as a fit: to replay `data` under, and so to learn what an estimate should be.
+
+    Examples
+    --------
+    >>> truth = cf.true_ward(data).counterfactual(cf.Withhold("high"))
+    """
     model = Hawkes(states=2, step=0.5)
     return model.given(PARAMETERS, data) if data else model.given(PARAMETERS, outcomes=["crisis"], treatments=DRUGS)
 
 
 def simulate_ward(subjects: int = 200, *, seed: int = 0) -> pd.DataFrame:
-    """Columns subject, time and event, over 72 hours: the outcome "crisis" and the drugs "low", "high" and "inert"."""
+    """Columns subject, time and event, over 72 hours: the outcome "crisis" and the drugs "low", "high" and "inert".
+
+    Examples
+    --------
+    >>> events = cf.simulate_ward(60, seed=1)
+    """
     return true_ward().simulate(subjects, HOURS, seed=seed)
