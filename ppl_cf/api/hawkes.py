@@ -199,8 +199,8 @@ class Hawkes(HawkesSettings, UserModel):
         )
         values = given_values(problem, parameters)
         if data is None and self.step is None:
-            pace = max(2 * values["baseline"].sum(-1).max(), 20 * values.get("switch_rate", np.zeros(1)).max())
-            step = TimeScale(1.0, 1.0, problem.tick).in_whole_ticks(1 / float(pace) if pace else 1.0)
+            fastest = max(2 * values["baseline"].sum(-1).max(), 20 * values.get("switch_rate", np.zeros(1)).max())
+            step = TimeScale(1.0, 1.0, problem.tick).in_whole_ticks(1 / float(fastest) if fastest else 1.0)
             problem = replace(problem, step=step, settings=replace(problem.settings, step=step))
         one = stack_values([values], (1, 1))
         draws = Draws(one, one, {}, np.full((1, 1, records.n_subjects), np.nan))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.interventions import Withhold
-from ppl_cf.counterfactual.replay import Rollouts, Stage, Worlds, sound_draws
+from ppl_cf.counterfactual.replay import Cohort, Rollouts, Worlds, sound_draws
 from ppl_cf.counterfactual.simulate import fresh_replay
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -29,12 +29,12 @@ def effects_table(fit: Fit[HawkesProblem], average: bool, draws: int, seed: int)
         source = data.types.index(treatment)
         for target, outcome in enumerate(data.outcomes + data.terminal):
             excites = (source, target) in structure.excite
-            pace = (centre.decay if excites or source not in structure.exposures else centre.fade)[source]
+            decay_rate = (centre.decay if excites or source not in structure.exposures else centre.fade)[source]
             for state in range(structure.states):
                 row: dict[str, Any] = {"treatment": treatment, "outcome": outcome, "state": state}
                 ratios = (_just_after(parameters, state, target, source) for parameters in (centre, drawn))
                 row |= _spread(("rate_ratio", "lower", "upper"), *ratios)
-                row["half_life"] = np.log(2) / pace if pace else np.inf
+                row["half_life"] = np.log(2) / decay_rate if decay_rate else np.inf
                 if source not in structure.exposures and not excites:
                     row["half_life"] = np.nan
                 if averages is not None:
@@ -69,7 +69,7 @@ def _leaving(parameters: Parameters, state: int, source: int) -> Any:
 def average_ratios(fit: Fit[HawkesProblem], draws: int, seed: int) -> np.ndarray:
     """[draw, treatment, outcome]: the rate from the first dose on, over the rate had the treatment been withheld.
 
-    Both worlds are simulated afresh, with the same luck, so that the ratio is the population's and the chance
+    Both worlds are simulated afresh, with the same noise, so that the ratio is the population's and the chance
     counts of the subjects at hand do not narrow its interval.
     """
     problem, data = fit.problem, fit.data
@@ -77,9 +77,9 @@ def average_ratios(fit: Fit[HawkesProblem], draws: int, seed: int) -> np.ndarray
     cells = ((data.follow_until - data.start) / problem.step).mean() + 1
     rarest = max(data.counts().mean(0)[:outcomes].min(initial=np.inf), 1e-9)
     size = int(max(min(WANTED_EVENTS / rarest, CELL_BUDGET / cells), min(data.n_subjects, 100)))
-    stage = Stage(problem.on(data.sample(size, seed, repeat=True)), seed, factual=False)
-    usual = fresh_replay(stage)
-    withheld = [fresh_replay(stage, Withhold(name)) for name in data.treatments]
+    cohort = Cohort(problem.on(data.sample(size, seed, repeat=True)), seed, factual=False)
+    usual = fresh_replay(cohort)
+    withheld = [fresh_replay(cohort, Withhold(name)) for name in data.treatments]
 
     def compare(worlds: Worlds) -> tuple[np.ndarray, np.ndarray]:
         given = usual.everyone(worlds)
@@ -92,7 +92,7 @@ def average_ratios(fit: Fit[HawkesProblem], draws: int, seed: int) -> np.ndarray
             ran_away |= without.lost_draws(size)
         return np.stack(ratios, axis=1), ran_away
 
-    ratios, ran_away = map(np.concatenate, zip(*stage.each_chunk(fit.pick(draws, seed), compare), strict=True))
+    ratios, ran_away = map(np.concatenate, zip(*cohort.each_chunk(fit.pick(draws, seed), compare), strict=True))
     return ratios[sound_draws(ran_away)[0]]
 
 

@@ -94,7 +94,7 @@ class Rollouts(NamedTuple):
         return np.bincount(cells, minlength=len(self.subject) * types).reshape(-1, types)
 
 
-class Stage:
+class Cohort:
     """A data set made ready to be replayed. If not `factual`, nothing after the start is taken as observed.
 
     `fine` keeps the fit's own grid, by which rates can be integrated.
@@ -176,18 +176,18 @@ class Stage:
 
 
 class Replay:
-    """One plan on one stage."""
+    """One plan on one cohort."""
 
-    def __init__(self, stage: Stage, plan: Plan, coupling: str = "separate") -> None:
+    def __init__(self, cohort: Cohort, plan: Plan, coupling: str = "separate") -> None:
         require_known(coupling, ("separate", "gumbel"), "coupling")
-        self.stage, self.plan = stage, plan
-        self.pooled = len(stage.data.outcomes + stage.data.terminal) if coupling == "gumbel" else 0
-        self._roles, self._no_rules = roles_of(stage.data, stage.problem.structure), make_agent([], stage.data)
-        timeline = stage.timeline
+        self.cohort, self.plan = cohort, plan
+        self.pooled = len(cohort.data.outcomes + cohort.data.terminal) if coupling == "gumbel" else 0
+        self._roles, self._no_rules = roles_of(cohort.data, cohort.problem.structure), make_agent([], cohort.data)
+        timeline = cohort.timeline
         self._watcher_steps = timeline.steps
-        if plan.watcher.timed is not stage.problem.timed:
+        if plan.watcher.timed is not cohort.problem.timed:
             middle = timeline.time - timeline.width / 2
-            self._watcher_steps = steps_at(plan.watcher.timed, stage.data, timeline.subject, middle)
+            self._watcher_steps = steps_at(plan.watcher.timed, cohort.data, timeline.subject, middle)
         self._room = 1 << 17  # events; it grows to what one rollout needs
         if not run_jobs.signatures:
             self._compile()
@@ -201,15 +201,15 @@ class Replay:
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
-        draw, subject = np.divmod(np.arange(len(worlds.numbers) * len(self.stage.keys)), len(self.stage.keys))
-        keys = noise.fold_each(self.stage.keys[subject], worlds.numbers[draw])
+        draw, subject = np.divmod(np.arange(len(worlds.numbers) * len(self.cohort.keys)), len(self.cohort.keys))
+        keys = noise.fold_each(self.cohort.keys[subject], worlds.numbers[draw])
         return self.run(worlds, Jobs(subject, draw, keys, noise.fold_each(~keys, 0)), agent)
 
     def run(self, worlds: Worlds, jobs: Jobs, agent: Agent | None = None) -> Rollouts:
         agent = agent or self.plan.agent or self._no_rules
         setting = self._setting(agent.model)
         agent, jobs = _plain(agent._replace(model=None, spread=float(agent.spread))), _plain(jobs)
-        time_ratios = _time_ratios(self.stage.features.basis, worlds.parameters)
+        time_ratios = _time_ratios(self.cohort.features.basis, worlds.parameters)
         parts: list[Output] = []
         done = events = runaways = 0
         while done < len(jobs.subject):
@@ -232,24 +232,24 @@ class Replay:
             if runaways > max(20, done / 4):
                 raise RunawayError(f"In many records {RUNAWAY_ADVICE}")
         out = Output(*map(np.concatenate, zip(*parts, strict=True)))
-        start, until = self.stage.data.start[jobs.subject], self.stage.until[jobs.subject]
+        start, until = self.cohort.data.start[jobs.subject], self.cohort.until[jobs.subject]
         owner, scores = np.repeat(np.arange(done), out.size), Scores(out.by_logits, out.by_position)
         return Rollouts(owner, out.time, out.kind, jobs.subject, start, out.end, until, out.status == RAN_AWAY, scores)
 
     def _setting(self, watched: Parameters | None) -> Setting:
-        stage, plan, structure = self.stage, self.plan, self.stage.problem.structure
+        cohort, plan, structure = self.cohort, self.plan, self.cohort.problem.structure
         watcher = NO_MODEL
         if watched is not None:
             ratios = _time_ratios(joint_basis(plan.watcher.timed), watched)
             watcher = Model(_plain(watched), *_sources(plan.watcher.structure), ratios)
         return Setting(
-            stage.records,
+            cohort.records,
             _plain(plan.action),
             self._roles,
             *_sources(structure),
-            step=float(stage.problem.step),
-            tick=stage.problem.tick,
-            is_factual=stage.factual,
+            step=float(cohort.problem.step),
+            tick=cohort.problem.tick,
+            is_factual=cohort.factual,
             redraws_state=structure.switching == "event",
             pooled=self.pooled,
             sees=SEES.index(plan.sees or "nothing"),

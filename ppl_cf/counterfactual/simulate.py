@@ -10,7 +10,7 @@ import pandas as pd
 from ppl_cf.compute import in_parallel
 from ppl_cf.counterfactual.interventions import Shift
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import JOBS_AT_ONCE, Replay, Rollouts, Stage
+from ppl_cf.counterfactual.replay import JOBS_AT_ONCE, Cohort, Replay, Rollouts
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_number
 from ppl_cf.hawkes.problem import HawkesProblem, Values
@@ -19,13 +19,13 @@ from ppl_cf.limits import require_within
 PILOT_SUBJECTS, PILOT_CELLS = 32, 500
 
 
-def fresh_replay(stage: Stage, intervention: Any = ()) -> Replay:
-    """On a stage that is not factual, so that edits see only the doses given by the start."""
+def fresh_replay(cohort: Cohort, intervention: Any = ()) -> Replay:
+    """On a cohort that is not factual, so that edits see only the doses given by the start."""
     if any(
         isinstance(part, Shift) for part in (intervention if isinstance(intervention, list | tuple) else [intervention])
     ):
         raise InputError("A shift moves observed doses, and new subjects have none. Use `counterfactual`.")
-    return Replay(stage, make_plan(intervention, stage.problem.on(stage.known)))
+    return Replay(cohort, make_plan(intervention, cohort.problem.on(cohort.known)))
 
 
 def simulate(
@@ -48,9 +48,9 @@ def simulate(
     fresh = problem.on(data)
 
     def run(part: HawkesProblem) -> pd.DataFrame:
-        stage = Stage(part, seed, factual=False)
-        rollouts = fresh_replay(stage, intervention).everyone(stage.abduct([values], np.zeros(1, int)))
-        return stage.require_sound(rollouts).table(stage.data)
+        cohort = Cohort(part, seed, factual=False)
+        rollouts = fresh_replay(cohort, intervention).everyone(cohort.abduct([values], np.zeros(1, int)))
+        return cohort.require_sound(rollouts).table(cohort.data)
 
     # A pilot tells how many events to expect. Where records can end early, longer ones need not hold more.
     few, length = min(subjects, PILOT_SUBJECTS), min(end, PILOT_CELLS * problem.step)
@@ -64,15 +64,15 @@ def simulate(
 
 def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measure: Any) -> list[Any]:
     """`measure(records)` of the study run again under each set of values; None where a record ran away."""
-    stage = Stage(problem, seed, factual=False)
-    replay, size = fresh_replay(stage), problem.data.n_subjects
+    cohort = Cohort(problem, seed, factual=False)
+    replay, size = fresh_replay(cohort), problem.data.n_subjects
 
     def run(worlds: Any) -> list[Any]:
         rollouts = replay.everyone(worlds)
         lost = rollouts.lost_draws(size)
         return [None if lost[draw] else measure(_as_records(problem.data, rollouts, draw)) for draw in range(len(lost))]
 
-    return [result for chunk in stage.each_chunk(values, run) for result in chunk]
+    return [result for chunk in cohort.each_chunk(values, run) for result in chunk]
 
 
 def _as_records(like: EventData, rollouts: Rollouts, draw: int) -> EventData:

@@ -23,7 +23,7 @@ def tally(
     replay: Replay, values: Sequence[Values], groups: list[np.ndarray], points: int
 ) -> tuple[list[Tally], np.ndarray]:
     """A tally for each group of positions, and in which draws a record ran away."""
-    data = replay.stage.data
+    data = replay.cohort.data
     terminal, times = data.is_any(data.terminal), incidence_times(data, points)
 
     def measure(worlds: Worlds) -> Any:
@@ -40,7 +40,7 @@ def tally(
 
         return [over(members) for members in groups], rollouts.lost_draws(data.n_subjects)
 
-    tallies, lost = jax.tree.map(lambda *parts: np.concatenate(parts), *replay.stage.each_chunk(values, measure))
+    tallies, lost = jax.tree.map(lambda *parts: np.concatenate(parts), *replay.cohort.each_chunk(values, measure))
     return tallies, lost
 
 

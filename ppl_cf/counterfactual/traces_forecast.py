@@ -182,7 +182,7 @@ def _draw_paths(
     count: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Values [row, path], and the mean number of doses that rules give. The luck does not depend on the plan."""
+    """Values [row, path], and the mean number of doses that rules give. The noise does not depend on the plan."""
     rows = np.arange(len(subject))
     paths, doses = np.empty((len(rows), count)), np.zeros(len(rows))
     for path, values in enumerate(islice(cycle(draws), count)):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.plan import Plan, make_plan
-from ppl_cf.counterfactual.replay import Replay, Stage, Worlds, sound_draws
+from ppl_cf.counterfactual.replay import Cohort, Replay, Worlds, sound_draws
 from ppl_cf.counterfactual.tally import Tally, censoring_is_informative, cumulative_incidence, incidence_times, tally
 from ppl_cf.data.ids import Among, Subjects
 from ppl_cf.data.records import EventData
@@ -62,7 +62,7 @@ class WhatIf:
     def _prepare(self, data: EventData, *, changed: bool = True) -> Replay:
         problem = self.fit.problem.on(data)
         plan = make_plan(self.intervention if changed else [], problem, self.others)
-        return Replay(Stage(problem, self.seed), plan, self.coupling)
+        return Replay(Cohort(problem, self.seed), plan, self.coupling)
 
     @cached_property
     def completes_records(self) -> bool:
@@ -102,7 +102,7 @@ class WhatIf:
         return self._marked(self._events(self._prepare(self.data.take(self.data.positions(subjects)))))
 
     def _events(self, replay: Replay) -> pd.DataFrame:
-        data = replay.stage.data
+        data = replay.cohort.data
         require_within("events", self.draws * len(data.time), "Ask for some subjects' with `events_of`.")
 
         def tabulate(worlds: Worlds) -> pd.DataFrame:
@@ -111,7 +111,7 @@ class WhatIf:
             table.insert(1, "draw", draw)
             return table[self._kept[draw]]
 
-        return pd.concat(replay.stage.each_chunk(self._values, tabulate), ignore_index=True)
+        return pd.concat(replay.cohort.each_chunk(self._values, tabulate), ignore_index=True)
 
     def times_at_risk(self, among: Among = "all") -> np.ndarray:
         """For each draw, the mean length of the replayed records."""

@@ -108,9 +108,9 @@ class Evidence:
     def _exposed(self, kind: int) -> np.ndarray:
         """Rows in which at least half of a dose's effect is left."""
         structure, parameters = self.fit.problem.structure, self.fit.problem.parameters(self.fit.centre)
-        pace = (parameters.fade if kind in structure.exposures else parameters.decay)[kind]
+        decay_rate = (parameters.fade if kind in structure.exposures else parameters.decay)[kind]
         since = self.timeline.time - last_full(self.timeline, structure, kind)
-        return np.isfinite(since) & (np.nan_to_num(since, posinf=0) * pace <= -np.log(EXPOSED))
+        return np.isfinite(since) & (np.nan_to_num(since, posinf=0) * decay_rate <= -np.log(EXPOSED))
 
     def _events(self, name: str, outcome: str, exposed: np.ndarray) -> Finding:
         timeline, kind = self.timeline, self.data.types.index(outcome)

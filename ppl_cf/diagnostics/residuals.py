@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ppl_cf.counterfactual.replay import MOST_RUNAWAYS, Stage
+from ppl_cf.counterfactual.replay import MOST_RUNAWAYS, Cohort
 from ppl_cf.counterfactual.simulate import replicate
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.event_checks import listing
@@ -37,10 +37,10 @@ def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     # In random order: ids often follow the length of survival, which would bunch the events.
     data, rng = fit.data.sample(MOST_SUBJECTS, seed), np.random.default_rng([seed, 8])
     problem = fit.problem.on(data.take(rng.permutation(data.n_subjects)))
-    stage = Stage(problem, seed, fine=True)
-    timeline = stage.timeline
-    path = np.asarray(stage.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
-    reading = read_blocks(problem.structure, problem.parameters(fit.centre), stage.packing, problem.known)
+    cohort = Cohort(problem, seed, fine=True)
+    timeline = cohort.timeline
+    path = np.asarray(cohort.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
+    reading = read_blocks(problem.structure, problem.parameters(fit.centre), cohort.packing, problem.known)
     clock = np.cumsum(reading.expected[np.arange(len(path)), path], axis=0)
     elapsed, tick = np.cumsum(timeline.width), problem.tick or _rounding(problem.data)
     tick = np.minimum(tick, timeline.time - problem.data.start[timeline.subject])

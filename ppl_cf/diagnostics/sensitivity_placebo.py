@@ -92,10 +92,10 @@ def with_placebo(fit: Fit[HawkesProblem], like: str, seed: int) -> HawkesProblem
     dosed = replace(data, treatments=(*data.treatments, PLACEBO), gaps=gaps, **rows._asdict())
 
     centre = problem.parameters(fit.centre)
-    pace = float((centre.fade if source in problem.structure.exposures else centre.decay)[source])
+    decay_rate = float((centre.fade if source in problem.structure.exposures else centre.decay)[source])
     half_life = settings.half_life
     if half_life is None or isinstance(half_life, Mapping):
-        half_life = {**(half_life or {}), PLACEBO: math.log(2) / pace if pace else math.inf}
+        half_life = {**(half_life or {}), PLACEBO: math.log(2) / decay_rate if decay_rate else math.inf}
     pairs = {**settings.pairs, (PLACEBO, "*"): "nothing"}
     pairs |= {(PLACEBO, outcome): "modulate" for outcome in data.outcomes + data.terminal}
     # The placebo gets no rate of its own, so that its doses are no evidence of the state.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppl_cf.counterfactual.interventions import Withhold
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import Replay, Stage, Worlds
+from ppl_cf.counterfactual.replay import Cohort, Replay, Worlds
 from ppl_cf.diagnostics.finding import Finding, finding, not_possible
 from ppl_cf.diagnostics.residuals import MOST_SUBJECTS
 from ppl_cf.diagnostics.states_supported import can_show_states, gain_by_chance
@@ -88,11 +88,11 @@ class SpareState:
 
 def _withheld(problem: HawkesProblem, values: Values, treatment: str) -> np.ndarray:
     """Mean counts [replay, type] without the treatment, at one set of values."""
-    stage = Stage(problem, 0)
-    replay, types = Replay(stage, make_plan(Withhold(treatment), problem)), problem.structure.types
+    cohort = Cohort(problem, 0)
+    replay, types = Replay(cohort, make_plan(Withhold(treatment), problem)), problem.structure.types
 
     def count(worlds: Worlds) -> np.ndarray:
-        counts = stage.require_sound(replay.everyone(worlds)).counts(types)
+        counts = cohort.require_sound(replay.everyone(worlds)).counts(types)
         return np.asarray(counts.reshape(len(worlds.numbers), -1, types).mean(1))
 
-    return np.concatenate(stage.each_chunk([values] * REPLAYS, count))
+    return np.concatenate(cohort.each_chunk([values] * REPLAYS, count))

@@ -25,9 +25,9 @@ class Axes(NamedTuple):
     rates: Any
 
     def place(self, z: Any) -> tuple[Any, Any]:
-        own, pace = ((part * self.curve).sum(1) for part in spline(z))
+        own, derivative = ((part * self.curve).sum(1) for part in spline(z))
         carried = self.lean @ jnp.where(self.rates, jnp.expm1(own * self.rates), own)
-        return self.centre + own + carried, jnp.log(jnp.where(self.curve.any(1), pace, 1)).sum()
+        return self.centre + own + carried, jnp.log(jnp.where(self.curve.any(1), derivative, 1)).sum()
 
 
 def shape_axes(density: Density, frame: Frame) -> Axes:

@@ -68,7 +68,7 @@ class Fit[ProblemT: Problem]:
         return fit
 
     def refit(self, data: Any, *, robust: bool = True) -> Self:
-        """A MAP fit of the same model to other subjects, climbing from this mode. Given parameters stay as they are."""
+        """A MAP fit of the same model to other subjects, begun at this mode. Given parameters stay as they are."""
         problem: Any = self.problem.on(data)
         if self.options.method == "given":
             return type(self)(problem, self.options, self.estimate, self.draws)
@@ -128,7 +128,7 @@ class Fit[ProblemT: Problem]:
         return None
 
     def _search_again(self, start: Values) -> bool:
-        """Whether a climb from `start` ends clearly higher than the estimate, which it then replaces."""
+        """Whether a search from `start` ends clearly higher than the estimate, which it then replaces."""
         options = self.options
         density, mode, _ = find_mode(self.problem, options.seed, 1, options.max_steps, options.progress, start)
         before = density.point(self.estimate.values)

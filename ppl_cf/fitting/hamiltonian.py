@@ -10,7 +10,7 @@ from ppl_cf.fitting.density import Density
 from ppl_cf.fitting.laplace import Coordinates
 
 
-class Spot(NamedTuple):
+class ChainState(NamedTuple):
     z: Any
     value: Any
     slope: Any
@@ -19,7 +19,7 @@ class Spot(NamedTuple):
 
 
 # Turn after turn without end: where the chain is, and its statistics under ArviZ's names.
-Chain = Iterator[tuple[Spot, dict[str, Any]]]
+Chain = Iterator[tuple[ChainState, dict[str, Any]]]
 
 
 @jax.jit
@@ -32,13 +32,15 @@ def _slope_in(frame: Coordinates, z: Any, slope: Any) -> Any:
     return jax.vjp(frame.place, z)[1]((slope, 1.0))[0]
 
 
-def visit(density: Density, frame: Coordinates, z: np.ndarray) -> Spot:
+def visit(density: Density, frame: Coordinates, z: np.ndarray) -> ChainState:
     point, log_jacobian = map(np.asarray, _place(frame, z))
     there = density(point)
-    return Spot(z, there.value + log_jacobian, np.asarray(_slope_in(frame, z, there.gradient)), point, there.by_subject)
+    return ChainState(
+        z, there.value + log_jacobian, np.asarray(_slope_in(frame, z, there.gradient)), point, there.by_subject
+    )
 
 
-def leap(look: Callable[[Any], Spot], here: Spot, momentum: Any, step: Any) -> tuple[Spot, Any]:
+def leapfrog(look: Callable[[Any], ChainState], here: ChainState, momentum: Any, step: Any) -> tuple[ChainState, Any]:
     momentum = momentum + step / 2 * here.slope
     there = look(here.z + step * momentum)
     return there, momentum + step / 2 * there.slope

@@ -6,8 +6,8 @@ import numpy as np
 
 from ppl_cf.compute import in_parallel, one_blas_thread
 from ppl_cf.errors import InputError
-from ppl_cf.fitting.climb import EXACT, ROUGH, Climb, climb, em_steps
 from ppl_cf.fitting.density import Density
+from ppl_cf.fitting.maximise import EXACT, ROUGH, Optimum, em_steps, maximise
 from ppl_cf.fitting.problem import Problem, Values
 from ppl_cf.progress import progress_bar
 
@@ -16,10 +16,10 @@ EM_STEPS = 6
 
 def find_mode(
     problem: Problem, seed: int, starts: int, max_steps: int, progress: bool | None, initial: Values | None = None
-) -> tuple[Density, Climb, np.ndarray]:
-    """The best of several climbs (or one from `initial`), with its components put in order; and what each reached.
+) -> tuple[Density, Optimum, np.ndarray]:
+    """The best of several searches (or one from `initial`), with its components put in order; and what each reached.
 
-    On very many subjects the starts climb on a sample, and only the best goes on to all of them.
+    On very many subjects the starts are run on a sample, and only the best goes on to all of them.
     """
     searched = problem if initial else problem.sampled(seed)
     density = Density(searched)
@@ -29,27 +29,27 @@ def find_mode(
     density(points[0])  # compile once, before the threads
     with progress_bar("Fitting", None, progress) as bar, one_blas_thread:
 
-        def search(point: np.ndarray) -> Climb:
+        def search(point: np.ndarray) -> Optimum:
             steps = [(point, density(point).value), *islice(em_steps(density, point), 0 if initial else EM_STEPS)]
-            found = climb(density, steps[-1][0], ROUGH if len(points) > 1 else EXACT, max_steps, bar.update)
+            found = maximise(density, steps[-1][0], ROUGH if len(points) > 1 else EXACT, max_steps, bar.update)
             return found._replace(trace=np.concatenate([[value for _, value in steps[:-1]], found.trace]))
 
-        climbs = in_parallel(search, points)
-        reached = np.array([found.trace[-1] for found in climbs])
+        optima = in_parallel(search, points)
+        reached = np.array([found.trace[-1] for found in optima])
         if not np.isfinite(reached.max()):
             raise InputError("The posterior is not finite at any start. Check the priors and the scale of the data.")
         # The first of the starts that tie, so that rounding cannot change the choice.
-        best = climbs[int(np.argmax(reached > reached.max() - 0.1))]
+        best = optima[int(np.argmax(reached > reached.max() - 0.1))]
         values = density.values(best.point)
         if problem.components > 1 and not initial:
             values = problem.permute(values, searched.order(values))
         whole = problem.refined(values) or problem
         if whole is searched and len(points) == 1 and problem.components == 1:
             return density, best, reached
-        # A lone start on all the subjects has no climb left to guide.
+        # A lone start on all the subjects has no search left to guide.
         sample = None if searched is problem and len(points) == 1 else density
         density = density if whole is searched else Density(whole)
-        final = climb(density, density.point(values), EXACT, max_steps, bar.update, sample)
+        final = maximise(density, density.point(values), EXACT, max_steps, bar.update, sample)
     if searched is problem:
         final = final._replace(trace=np.concatenate([best.trace, final.trace[1:]]))
     return density, final, reached

@@ -11,7 +11,7 @@ from numpyro.infer.hmc_util import IntegratorState, build_tree, euclidean_kineti
 
 from ppl_cf.compute import jit_by_device, stop_if_abandoned
 from ppl_cf.fitting.density import Density, log_posterior
-from ppl_cf.fitting.hamiltonian import Chain, Spot, first_step, leap, next_step, visit
+from ppl_cf.fitting.hamiltonian import Chain, ChainState, first_step, leapfrog, next_step, visit
 from ppl_cf.fitting.laplace import Coordinates
 
 DEEPEST = 10
@@ -22,7 +22,9 @@ REMEMBERED = 1000  # turns of the warm-up, so that a long one takes no more memo
 
 
 @partial(jit_by_device, static_argnums=(0, 1))
-def _turn(model: Any, structure: Any, bound: Any, here: Spot, momentum: Any, step: Any, depth: Any, seed: Any) -> Any:
+def _turn(
+    model: Any, structure: Any, bound: Any, here: ChainState, momentum: Any, step: Any, depth: Any, seed: Any
+) -> Any:
     priors, records, frame = bound
 
     def target(z: Any) -> tuple[Any, Any]:
@@ -30,13 +32,13 @@ def _turn(model: Any, structure: Any, bound: Any, here: Spot, momentum: Any, ste
         value, by_subject = log_posterior(model, structure, False, priors, records, point)
         return value + log_jacobian, (point, by_subject[: len(here.by_subject)])
 
-    def look(z: Any) -> Spot:
+    def look(z: Any) -> ChainState:
         (value, rest), slope = jax.value_and_grad(target, has_aux=True)(z)
-        return Spot(z, value, slope, *rest)
+        return ChainState(z, value, slope, *rest)
 
-    # The whole spot rides in the gradient's place, so that a draw needs no further pass over the data.
+    # The whole state rides in the gradient's place, so that a draw needs no further pass over the data.
     def advance(step: Any, _: Any, state: Any) -> IntegratorState:
-        there, momentum = leap(look, state[3], state[1], step)
+        there, momentum = leapfrog(look, state[3], state[1], step)
         return IntegratorState(there.z, momentum, -there.value, there)
 
     state, mass = IntegratorState(here.z, momentum, -here.value, here), np.ones(len(here.z))

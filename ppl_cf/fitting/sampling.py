@@ -11,6 +11,7 @@ import numpy as np
 from ppl_cf.compute import in_float64, in_parallel
 from ppl_cf.fitting.axes import shape_axes
 from ppl_cf.fitting.density import Density
+from ppl_cf.fitting.funnels import straighten_funnels
 from ppl_cf.fitting.hamiltonian import Chain
 from ppl_cf.fitting.laplace import Coordinates, Frame, curvature
 from ppl_cf.fitting.matching import Reference
@@ -18,7 +19,6 @@ from ppl_cf.fitting.nuts import nuts_chain
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.fitting.problem import Problem, Values
 from ppl_cf.fitting.profile import Profile, likelihood_draws, profiles
-from ppl_cf.fitting.ridges import follow_ridges
 from ppl_cf.fitting.sandwich import excess_root, jackknives, widen, within_prior
 from ppl_cf.fitting.short_chain import WARMUP, short_chain
 from ppl_cf.fitting.support import profile_limits, too_few_clusters
@@ -111,12 +111,12 @@ def _run_chains(density: Density, laplace: Frame, profiled: list[Profile], optio
 
         def run_on(chain: int) -> None:
             skipped = 0 if runs[chain] else warmup
-            for turn, (spot, stats) in enumerate(islice(chains[chain], skipped + length - len(runs[chain]))):
+            for turn, (state, stats) in enumerate(islice(chains[chain], skipped + length - len(runs[chain]))):
                 if turn >= skipped:
-                    values = density.values(spot.point)
+                    values = density.values(state.point)
                     if reference:
                         values = reference.match(problem, values)
-                    runs[chain].append(_Draw(values, {"lp": spot.value, **stats}, spot.by_subject))
+                    runs[chain].append(_Draw(values, {"lp": state.value, **stats}, state.by_subject))
                 bar.update()
 
         while True:
@@ -136,8 +136,8 @@ def _coordinates(density: Density, frame: Frame, options: FitOptions) -> Coordin
     """Shaping every axis takes several gradients for each parameter, which only a long run repays."""
     if density.problem.flat:
         return frame
-    ridges = follow_ridges(density, frame)
-    return ridges._replace(given=shape_axes(density, ridges.given)) if options.method == "nuts" else ridges
+    funnels = straighten_funnels(density, frame)
+    return funnels._replace(given=shape_axes(density, funnels.given)) if options.method == "nuts" else funnels
 
 
 def _sampler(problem: Problem, options: FitOptions, profiled: list[Profile]) -> tuple[Callable[..., Chain], int]:

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from ppl_cf.fitting.density import Density
-from ppl_cf.fitting.hamiltonian import Chain, first_step, leap, next_step, visit
+from ppl_cf.fitting.hamiltonian import Chain, first_step, leapfrog, next_step, visit
 from ppl_cf.fitting.laplace import Coordinates
 
 WARMUP = 20
@@ -26,7 +26,7 @@ def short_chain(density: Density, frame: Coordinates, rng: np.random.Generator) 
         energy = momentum @ momentum / 2 - here.value
         there, gain = here, 0.0
         for _ in range(leaps):
-            there, momentum = leap(look, there, momentum, step)
+            there, momentum = leapfrog(look, there, momentum, step)
             with np.errstate(over="ignore", invalid="ignore"):
                 gain = np.nan_to_num(energy - momentum @ momentum / 2 + there.value, nan=-np.inf)
             if gain < -1000:

@@ -65,10 +65,10 @@ def simulate_traces(
         covariance = MATERN_SD**2 * (1 + apart) * np.exp(-apart) + NOISE_SD**2 * np.eye(count + 1)
         values = means(times)[:, group] + np.linalg.cholesky(covariance) @ rng.normal(size=count + 1)
         last_dose = -np.inf
-        for index, (time, luck) in enumerate(zip(times, rng.random(count), strict=False)):
+        for index, (time, uniform) in enumerate(zip(times, rng.random(count), strict=False)):
             values[index] += EFFECT * (time - last_dose <= DURATION)
             recent = values[np.searchsorted(times, time - WINDOW) : index + 1].mean()
-            if time <= treat_until and luck < factors[group] * expit(weight * recent):
+            if time <= treat_until and uniform < factors[group] * expit(weight * recent):
                 last_dose = time
                 doses.append((subject, time, "drug"))
             measurements.append((subject, time, values[index]))

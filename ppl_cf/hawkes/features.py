@@ -1,6 +1,6 @@
 """What the rates are built from, row by row: decayed counts and exposures.
 
-Each feature depends on one pace of decay or fading alone. Its derivative is therefore worked out beside it, going
+Each feature depends on one decay rate alone. Its derivative is therefore worked out beside it, going
 forwards, and a whole gradient comes to a few matrix products.
 """
 
@@ -24,12 +24,12 @@ WEIGHTS = np.array([5, 8, 5]) / 18
 
 
 class Features(NamedTuple):
-    table: Array  # [feature, row], and below them the derivatives of the last features by their paces
-    pace: Array  # empty where the paces are fixed
+    table: Array  # [feature, row], and below them the derivatives of the last features by their decay rates
+    rate: Array  # empty where those are fixed
 
     @classmethod
-    def of(cls, constant: Array, pace: Array, values: Array, slopes: Array) -> Features:
-        return cls(jnp.concatenate([constant, values, slopes]), pace[: len(slopes)])
+    def of(cls, constant: Array, rate: Array, values: Array, slopes: Array) -> Features:
+        return cls(jnp.concatenate([constant, values, slopes]), rate[: len(slopes)])
 
     @property
     def last(self) -> Array:
@@ -38,25 +38,25 @@ class Features(NamedTuple):
 
     def weighted(self, weights: Array) -> Array:
         """weights[..., feature] @ features."""
-        flat = _weighted(weights.reshape(-1, weights.shape[-1]), self.pace, self.table)
+        flat = _weighted(weights.reshape(-1, weights.shape[-1]), self.rate, self.table)
         return flat.reshape(*weights.shape[:-1], -1)
 
 
 @jax.custom_jvp
-def _weighted(weights: Array, pace: Array, table: Array) -> Array:
+def _weighted(weights: Array, rate: Array, table: Array) -> Array:
     return weights @ table[: weights.shape[1]]
 
 
 @_weighted.defjvp
 def _weighted_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    weights, pace, table = primals
-    by_pace = weights[:, weights.shape[1] - len(pace) :] * tangents[1]
-    return _weighted(*primals), jnp.concatenate([tangents[0], by_pace], axis=1) @ table
+    weights, rate, table = primals
+    by_rate = weights[:, weights.shape[1] - len(rate) :] * tangents[1]
+    return _weighted(*primals), jnp.concatenate([tangents[0], by_rate], axis=1) @ table
 
 
-def _with_slopes(make: Callable[[Array], Sequence[Array]], pace: Array, learned: bool) -> list[tuple[Array, Array]]:
-    """Each array of `make(pace)`, with its derivative by the pace: an empty one unless that is `learned`."""
-    fixed = lax.stop_gradient(pace)
+def _with_slopes(make: Callable[[Array], Sequence[Array]], rate: Array, learned: bool) -> list[tuple[Array, Array]]:
+    """Each array of `make(rate)`, with its derivative by the rate: an empty one unless that is `learned`."""
+    fixed = lax.stop_gradient(rate)
     if learned:
         return list(zip(*jax.jvp(make, (fixed,), (jnp.ones_like(fixed),)), strict=True))
     return [(values, values[:0]) for values in make(fixed)]
@@ -105,9 +105,9 @@ def count_features(
         return counts * shrink, integral, *(unit * share for share in shares)
 
     constants = jnp.ones_like(width), width, *(width * weight for weight in WEIGHTS)
-    paces = decay, decay, *[decay[split]] * len(NODES)
-    columns = zip(constants, paces, once(_with_slopes(make, decay, learned)), strict=True)
-    return [Features.of(constant, pace, *column) for constant, pace, column in columns]
+    rates = decay, decay, *[decay[split]] * len(NODES)
+    columns = zip(constants, rates, once(_with_slopes(make, decay, learned)), strict=True)
+    return [Features.of(constant, rate, *column) for constant, rate, column in columns]
 
 
 def tick_shares(decay: Array, tick: Array) -> Array:

@@ -115,11 +115,11 @@ def smooth(structure: Structure, log_emission: Array, transition: Array, rows: R
 
 
 def block_gradient(
-    structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, credit: ArrayLike
+    structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, observed_weight: ArrayLike
 ) -> tuple[Array, Parameters]:
     """Each row's log evidence, and the gradient of their sum: the complete-data score weighted by responsibilities.
 
-    With `credit` 0 instead of 1 the gradient leaves out what happened (events and switches) and keeps what was
+    With `observed_weight` 0 instead of 1 the gradient leaves out what happened (events and switches) and keeps what was
     expected to. Those are the denominators of the EM updates.
     """
 
@@ -131,5 +131,5 @@ def block_gradient(
     smoothed = smooth(structure, log_rate - expected, transition, rows, edge)
     stayed = np.eye(structure.states, dtype=bool)[..., None] & (rows.switch == STEP)
     weights = smoothed.responsibility
-    by_transition = smoothed.by_transition * jnp.where(stayed, 1, credit)
-    return smoothed.log_evidence, pull_back(once((credit * weights, -weights, by_transition)))[0]
+    by_transition = smoothed.by_transition * jnp.where(stayed, 1, observed_weight)
+    return smoothed.log_evidence, pull_back(once((observed_weight * weights, -weights, by_transition)))[0]

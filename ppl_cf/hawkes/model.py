@@ -26,7 +26,7 @@ class Records(NamedTuple):
     known: Known
     decay: Any  # [type] the rates that are fixed
     fade: Any
-    credit: Any = 1.0  # see `block_gradient`
+    observed_weight: Any = 1.0  # see `block_gradient`
     first: Any = 0  # the blocks before this one are left out
     cut: Any = None  # not None if subjects run on from block to block
 
@@ -53,7 +53,7 @@ def _sum_blocks(structure: Structure, parameters: Parameters, records: Records) 
 
     def add(index: Any, sums: Any) -> Any:
         rows, edge = once(jax.tree.map(lambda column: column[index], (records.rows, edges)))
-        evidence, slope = block_gradient(structure, parameters, rows, edge, records.known, records.credit)
+        evidence, slope = block_gradient(structure, parameters, rows, edge, records.known, records.observed_weight)
         return sums[0].at[rows.subject].add(evidence), jax.tree.map(jnp.add, sums[1], slope)
 
     nothing = jnp.zeros(len(records.known.covariates)), jax.tree.map(jnp.zeros_like, parameters)

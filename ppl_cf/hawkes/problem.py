@@ -191,7 +191,7 @@ class HawkesProblem:
 
     @property
     def em_records(self) -> Records:
-        return self.records._replace(credit=0.0)
+        return self.records._replace(observed_weight=0.0)
 
     @property
     def timers(self) -> tuple[Values, Values]:
@@ -272,5 +272,5 @@ class HawkesProblem:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""
         parameters = self.parameters(values)
         sources = self.structure.modulators
-        pace = parameters.fade[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
-        return int(np.clip(np.ceil(np.log2(pace.max(initial=0) * self.step / reach + 1e-9)), 0, 12))
+        fastest = parameters.fade[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
+        return int(np.clip(np.ceil(np.log2(fastest.max(initial=0) * self.step / reach + 1e-9)), 0, 12))

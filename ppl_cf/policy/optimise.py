@@ -13,7 +13,7 @@ from ppl_cf.errors import InputError, require_count, require_known, require_numb
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
-from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.environment import Environment
 from ppl_cf.policy.rewards import Reward
 from ppl_cf.policy.screen import screen, times_seen
 from ppl_cf.progress import progress_bar
@@ -80,24 +80,24 @@ def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options
     revised = np.flatnonzero(revised_subjects(agent, data))
     if not len(revised):
         raise InputError("No subject has any of the rules' triggers or treatments, so there is nothing to tune.")
-    arena = Arena(
+    environment = Environment(
         fit, data.take(revised).sample(MOST_SUBJECTS, seed), reward, POOL, seed, options.coupling, options.others
     )
-    if sees == "history":  # after the arena has made the draws, which may move the estimate
+    if sees == "history":  # after the environment has made the draws, which may move the estimate
         agent = agent._replace(model=fit.problem.parameters(fit.centre))
-    replay = arena.replay(rules, sees)
+    replay = environment.replay(rules, sees)
     seen = times_seen(fit, rules, agent)
-    agent, support = screen(arena, replay, rules, agent, seen, options.min_support, options.allow_harm)
+    agent, support = screen(environment, replay, rules, agent, seen, options.min_support, options.allow_harm)
     with progress_bar("Optimising", options.restarts * options.steps, options.progress) as bar:
         runs = in_parallel(
-            lambda restart: ascend(arena, replay, agent, options, restart, bar.update), range(options.restarts)
+            lambda restart: ascend(environment, replay, agent, options, restart, bar.update), range(options.restarts)
         )
     finals = [agent._replace(logits=run.logits[-1], position=run.position[-1], spread=np.float64(0)) for run in runs]
     values = np.array([run.value[-1] for run in runs])
     if len(finals) > 1:
         rng = [np.random.default_rng([seed, 5]) for _ in finals]
         values = np.array(
-            [arena.gradient(replay, one, same, 2000, 2).value for one, same in zip(finals, rng, strict=True)]
+            [environment.gradient(replay, one, same, 2000, 2).value for one, same in zip(finals, rng, strict=True)]
         )
     progress = Progress(*map(np.array, zip(*runs, strict=True)))
     return Tuned(finals[int(np.argmax(values))], support.to_dict("list"), progress, values)
@@ -111,7 +111,12 @@ def _untangled(alike: np.ndarray, slope: np.ndarray) -> np.ndarray:
 
 
 def ascend(
-    arena: Arena, replay: Replay, agent: Agent, options: OptimizeOptions, restart: int, tick: Callable[[], object]
+    environment: Environment,
+    replay: Replay,
+    agent: Agent,
+    options: OptimizeOptions,
+    restart: int,
+    tick: Callable[[], object],
 ) -> Progress:
     """Adam, with strides and the delay's spread shrinking so that the last steps settle."""
     rng = np.random.default_rng([options.seed, 4, restart])
@@ -123,7 +128,7 @@ def ascend(
     for step, spread in enumerate(np.geomspace(*SPREADS, options.steps), start=1):
         stop_if_abandoned()
         agent = agent._replace(logits=point[0], position=point[1], spread=spread)
-        value, terms, overlap = arena.gradient(replay, agent, rng, options.batch, options.rollouts)
+        value, terms, overlap = environment.gradient(replay, agent, rng, options.batch, options.rollouts)
         slopes = [part.mean(0) for part in terms]
         error = sum(part.var(0, ddof=1).sum() / len(part) for part in terms)
         alike = 0.8 * alike + overlap

@@ -10,7 +10,7 @@ from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.timeline import latest_before
-from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.environment import Environment
 from ppl_cf.policy.rewards import feared
 from ppl_cf.simulator.decisions import Agent
 
@@ -34,15 +34,21 @@ def times_seen(fit: Fit[HawkesProblem], rules: Sequence[Rule], agent: Agent) -> 
 
 
 def screen(
-    arena: Arena, replay: Replay, rules: Sequence[Rule], agent: Agent, seen: np.ndarray, least: float, allow_harm: bool
+    environment: Environment,
+    replay: Replay,
+    rules: Sequence[Rule],
+    agent: Agent,
+    seen: np.ndarray,
+    least: float,
+    allow_harm: bool,
 ) -> tuple[Agent, pd.DataFrame]:
     """The agent without the options that are set aside, and a table of every option with the reason."""
-    data, features = arena.data, agent.allowed.shape[1]
+    data, features = environment.data, agent.allowed.shape[1]
     seen = seen if features == seen.shape[1] else seen.sum(1, keepdims=True)
-    fears = [] if allow_harm else feared(arena.reward, data)
+    fears = [] if allow_harm else feared(environment.reward, data)
     idle = np.zeros_like(agent.allowed)
     idle[..., 0] = True
-    untreated = arena.outcomes(replay, agent._replace(allowed=idle)) if fears else None
+    untreated = environment.outcomes(replay, agent._replace(allowed=idle)) if fears else None
     allowed, rows = agent.allowed.copy(), []
     for rule, feature, column in np.argwhere(agent.allowed):
         if column == 0:
@@ -53,7 +59,7 @@ def screen(
         elif untreated is not None:
             always = idle.copy()
             always[rule, feature] = np.arange(idle.shape[2]) == column
-            _, counts, ran_away = arena.outcomes(replay, agent._replace(allowed=always))
+            _, counts, ran_away = environment.outcomes(replay, agent._replace(allowed=always))
             more = (counts - untreated[1])[~(ran_away | untreated[2])][:, data.is_any(fears)].sum(1)
             if more.any() and (more[more != 0] > 0).mean() >= SURE_OF_HARM:
                 reason = f"by the model it raises the risk of {' or '.join(fears)} by {100 * more.mean():.1f} points"

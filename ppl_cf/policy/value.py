@@ -14,7 +14,7 @@ from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.fitting.folds import assign_folds
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
-from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.environment import Environment
 from ppl_cf.policy.optimise import MOST_SUBJECTS, OptimizeOptions, tune
 from ppl_cf.policy.rewards import Reward
 from ppl_cf.simulator.decisions import Agent
@@ -94,14 +94,14 @@ def cross_fit(
     for half, (teacher, judge) in enumerate([halves, halves[::-1]][: 1 + (halves[0] is not fit)]):
         seed, size = options.seed + half, int(np.clip(judge.data.n_subjects, LEAST_SUBJECTS, MOST_SUBJECTS))
         data = judge.data.sample(size, seed, repeat=True)
-        # New subjects are simulated. Replaying the real ones would fix their luck, and make the interval too narrow.
-        arena = Arena(judge, data, reward, draws, seed, options.coupling, "respond", factual=False)
-        scores = {"practice": arena.outcomes(arena.replay((), None), None)}
+        # New subjects are simulated. Replaying the real ones would fix their noise, and make the interval too narrow.
+        environment = Environment(judge, data, reward, draws, seed, options.coupling, "respond", factual=False)
+        scores = {"practice": environment.outcomes(environment.replay((), None), None)}
         for name, sees in entrants.items():
             agent: Agent = make_agent(rules, data)
             if tuned or name != "rules":
                 agent = tune(teacher, rules, reward, replace(options, sees=str(sees), restarts=1, seed=seed)).agent
-            scores[name] = arena.outcomes(arena.replay(rules, str(sees)), agent)
+            scores[name] = environment.outcomes(environment.replay(rules, str(sees)), agent)
         means = pd.DataFrame({name: np.where(lost, np.nan, own.mean(1)) for name, (own, _, lost) in scores.items()})
         # Each half tunes the other's rules, so their errors go together. Pairing like with like allows for the worst.
         rewards.append(

@@ -9,8 +9,8 @@ from scipy import stats
 
 import ppl_cf as cf
 from ppl_cf.fitting.axes import shape_axes
+from ppl_cf.fitting.funnels import straighten_funnels
 from ppl_cf.fitting.laplace import curvature
-from ppl_cf.fitting.ridges import follow_ridges
 
 HOURS, SUBJECTS = 20.0, 20
 PRIORS = {"baseline": dist.LogNormal(0.0, 1.0), "branching": dist.Exponential(2.0), "half_life": dist.LogNormal(0, 1.5)}
@@ -53,8 +53,8 @@ def test_both_samplers_draw_the_funnel(data, exact, method):
 def test_the_log_jacobians_are_those_of_the_maps(data):
     fit = MODEL.fit(data)
     with cf.precision():
-        ridges = follow_ridges(fit.density, curvature(fit.density, fit.density.point(fit.centre)))
-        for frame in (ridges, ridges._replace(given=shape_axes(fit.density, ridges.given))):
+        funnels = straighten_funnels(fit.density, curvature(fit.density, fit.density.point(fit.centre)))
+        for frame in (funnels, funnels._replace(given=shape_axes(fit.density, funnels.given))):
             places = np.random.default_rng(0).normal(0, 2.5, (40, 3))
             slopes, claimed = jax.jit(jax.vmap(jax.jacfwd(jax.device_put(frame).place, has_aux=True)))(places)
             assert np.ptp(np.linalg.slogdet(slopes)[1] - claimed) < 1e-8
@@ -76,9 +76,9 @@ def test_coordinates_stay_round_where_a_short_half_life_frees_an_effect_from_its
     fit = model.fit(cf.read_events(events, outcomes=["tick"], treatments=["drug"], end=HOURS))
     density, half_life = fit.density, fit.density.site == "exposure_half_life"
     with cf.precision():
-        ridges = follow_ridges(density, curvature(density, density.point(fit.centre)))
-        point = np.asarray(ridges.place(-2.5 * half_life)[0])
-        axes = np.asarray(jax.jacfwd(ridges.place, has_aux=True)(-2.5 * half_life)[0])[:, ~half_life]
+        funnels = straighten_funnels(density, curvature(density, density.point(fit.centre)))
+        point = np.asarray(funnels.place(-2.5 * half_life)[0])
+        axes = np.asarray(jax.jacfwd(funnels.place, has_aux=True)(-2.5 * half_life)[0])[:, ~half_life]
     assert point[half_life] < np.log(0.5)
     # If the effect carried the baseline along, this would be over 40.
     assert np.linalg.cond(axes.T @ density.differences(point).information @ axes) < 10

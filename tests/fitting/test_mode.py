@@ -11,8 +11,8 @@ from numpyro.infer.autoguide import AutoDelta
 from numpyro.optim import Adam
 
 import ppl_cf as cf
-from ppl_cf.fitting.climb import EXACT, climb, em_steps
 from ppl_cf.fitting.density import Density
+from ppl_cf.fitting.maximise import EXACT, em_steps, maximise
 from ppl_cf.hawkes.problem import HawkesProblem
 from tests.support.shared import shared
 from tests.support.ward import INTENSIVE_CARE, STAGED
@@ -188,7 +188,7 @@ def crowd():
     return cf.Hawkes(excitation=False).fit(cf.read_events(cf.simulate_ward(400), **STAGED.reading(400, 0)))
 
 
-@pytest.mark.parametrize("subjects", [30, 150], ids=["too few to guide the climb", "enough"])
+@pytest.mark.parametrize("subjects", [30, 150], ids=["too few to guide the search", "enough"])
 def test_starts_compared_on_a_sample_lead_to_the_mode_of_all_the_subjects(crowd, subjects, monkeypatch):
     monkeypatch.setattr("ppl_cf.hawkes.problem.SEARCH_ROWS", 1)
     monkeypatch.setattr("ppl_cf.hawkes.problem.SEARCH_SUBJECTS", subjects)
@@ -202,11 +202,11 @@ def test_starts_compared_on_a_sample_lead_to_the_mode_of_all_the_subjects(crowd,
 
 def test_a_samples_information_shortens_the_climb_on_all_the_subjects(crowd):
     density, sample = crowd.density, Density(crowd.problem.on(crowd.data.sample(150, 0)))
-    start = climb(sample, sample.point(crowd.centre), EXACT, 500, int).point
-    plain, guided = (climb(density, start, EXACT, 500, int, guide) for guide in (None, sample))
+    start = maximise(sample, sample.point(crowd.centre), EXACT, 500, int).point
+    plain, guided = (maximise(density, start, EXACT, 500, int, guide) for guide in (None, sample))
     assert guided.trace[-1] == pytest.approx(plain.trace[-1], abs=1e-4)
     assert len(guided.trace) < len(plain.trace)
-    cut_short = climb(density, start, EXACT, 3, int, sample)
+    cut_short = maximise(density, start, EXACT, 3, int, sample)
     assert (cut_short.stop, len(cut_short.trace)) == ("ran out of its 3 steps", 4)
 
 

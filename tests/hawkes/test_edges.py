@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.counterfactual.replay import Stage
+from ppl_cf.counterfactual.replay import Cohort
 from ppl_cf.fitting.density import Density
 from ppl_cf.hawkes import blocks
 from tests.support.models import random_fit
@@ -36,9 +36,9 @@ def test_the_density_the_states_and_the_abducted_paths(data, settings, monkeypat
     def answer(cut):
         problem = fit.problem.on(data)
         assert problem.packing.rows.cut_subjects == cut
-        density, stage = Density(problem), Stage(problem, 0)
-        paths = np.asarray(stage.abduct([fit.centre] * 24, np.arange(24)).paths)
-        inside = np.flatnonzero(stage.timeline.inside)
+        density, cohort = Density(problem), Cohort(problem, 0)
+        paths = np.asarray(cohort.abduct([fit.centre] * 24, np.arange(24)).paths)
+        inside = np.flatnonzero(cohort.timeline.inside)
         return *density(density.point(fit.centre)), *problem.read(fit.centre), paths[:, inside]
 
     both_ways(answer, monkeypatch)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.counterfactual.replay import Stage
+from ppl_cf.counterfactual.replay import Cohort
 from ppl_cf.fitting.density import Density
 from tests.support import reference
 from tests.support.models import awkward_records, on_events, random_fit
@@ -67,9 +67,9 @@ def test_state_probabilities_equal_the_enumerated_ones(fit):
 
 
 def test_abducted_paths_follow_the_joint_posterior(fit):
-    stage, draws = Stage(fit.problem, seed=0), 3000
-    cells = (stage.timeline.subject == 0) & (stage.timeline.switch > 0)
-    paths = np.asarray(stage.abduct([fit.centre] * draws, np.arange(draws)).paths)[:draws, np.flatnonzero(cells)]
+    cohort, draws = Cohort(fit.problem, seed=0), 3000
+    cells = (cohort.timeline.subject == 0) & (cohort.timeline.switch > 0)
+    paths = np.asarray(cohort.abduct([fit.centre] * draws, np.arange(draws)).paths)[:draws, np.flatnonzero(cells)]
     seen = Counter(map(tuple, paths.tolist()))
     for path, chance in reference.subject_likelihood(fit, 0)[1].items():
         assert abs(seen[path] - draws * chance) < 4 * math.sqrt(draws * chance) + 1
@@ -85,9 +85,9 @@ def test_subjects_share_nothing_however_they_are_packed(fit):
 
 def test_a_subjects_abducted_path_is_the_same_alone_as_in_company(fit):
     def paths(data):
-        stage = Stage(fit.problem.on(data), seed=0)
-        timeline = stage.timeline
-        drawn = np.asarray(stage.abduct([fit.centre] * 64, np.arange(64)).paths)[:, : len(timeline.time)]
+        cohort = Cohort(fit.problem.on(data), seed=0)
+        timeline = cohort.timeline
+        drawn = np.asarray(cohort.abduct([fit.centre] * 64, np.arange(64)).paths)[:, : len(timeline.time)]
         return [drawn[:, (timeline.subject == one) & timeline.inside] for one in range(data.n_subjects)]
 
     for position, together in enumerate(paths(fit.data)):

@@ -8,7 +8,7 @@ import pytest
 
 import ppl_cf as cf
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import Replay, Stage
+from ppl_cf.counterfactual.replay import Cohort, Replay
 from ppl_cf.counterfactual.rules import roles_of
 from ppl_cf.data.spells import Rows
 from ppl_cf.hawkes.blocks import Edge
@@ -51,17 +51,17 @@ def test_the_model_under_test_has_every_term(fit):
 def test_the_simulators_rates_are_the_likelihoods(fit):
     """Along each record, in each state: the rate of each event, the chance of each switch, and what is at risk."""
     problem, parameters = fit.problem, fit.problem.parameters(fit.centre)
-    stage = Stage(problem, 0)
+    cohort = Cohort(problem, 0)
     timeline, packing, known, roles = (
-        stage.timeline,
-        stage.packing,
+        cohort.timeline,
+        cohort.packing,
         problem.known,
         roles_of(fit.data, problem.structure),
     )
     with cf.precision():
         rows = packing.rows.block(0)
         terms = row_terms(problem.structure, parameters, rows, known, Edge().counts)
-    model = Replay(stage, make_plan([], problem))._setting(parameters).watcher
+    model = Replay(cohort, make_plan([], problem))._setting(parameters).watcher
     ratio, scale, chances, compared = np.zeros(6), np.zeros(6), np.zeros(2), 0
     for row, place in enumerate(packing.position):
         subject, kind, width = timeline.subject[row], timeline.kind[row], timeline.width[row]

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 import ppl_cf as cf
 from ppl_cf.counterfactual.rules import make_agent
-from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.environment import Environment
 from tests.support.models import on_events
 
 ROLES = {"outcomes": ["alarm", "crisis"], "treatments": ["weak", "strong"]}
@@ -28,12 +28,12 @@ def test_the_gradient_matches_the_closed_form(position, plain):
     fit = on_events([(1, "alarm")], parameters, roles=ROLES, half_life=np.inf)
     rules, logits, spread = [cf.Rule("alarm", [None, "weak", "strong"], (0, 4))], np.array([0.2, -0.3, 0.4]), 0.3
     reward = cf.EventCount({"crisis": -1, "weak": -COST, "strong": -COST})
-    arena = Arena(fit, fit.data, reward, 1, 0, "separate", "respond")
+    environment = Environment(fit, fit.data, reward, 1, 0, "separate", "respond")
     agent = make_agent(rules, fit.data)._replace(
         logits=logits[None, None], position=np.array([[position]]), spread=spread
     )
-    value, terms, _ = arena.gradient(
-        arena.replay(rules, "nothing"), agent, np.random.default_rng(0), 60_000, 4, plain=plain
+    value, terms, _ = environment.gradient(
+        environment.replay(rules, "nothing"), agent, np.random.default_rng(0), 60_000, 4, plain=plain
     )
 
     def exact(nudge):

@@ -6,7 +6,7 @@ import pytest
 
 import ppl_cf as cf
 from ppl_cf.counterfactual.rules import make_agent
-from ppl_cf.policy.arena import Arena
+from ppl_cf.policy.environment import Environment
 from tests.support.models import on_events
 
 ROLES = {"outcomes": ["crisis"], "treatments": ["low", "high"]}
@@ -177,9 +177,9 @@ def test_a_function_can_be_the_reward(fit):
 
 
 def test_shared_noise_and_baselines_cut_the_variance_tenfold(fit):
-    arena = Arena(fit, fit.data, CRISES, 8, 0, "separate", "respond")
-    agent, replay = make_agent([RULE], fit.data, 2)._replace(spread=0.3), arena.replay([RULE], "state")
+    environment = Environment(fit, fit.data, CRISES, 8, 0, "separate", "respond")
+    agent, replay = make_agent([RULE], fit.data, 2)._replace(spread=0.3), environment.replay([RULE], "state")
     ours, plain = (
-        arena.gradient(replay, agent, np.random.default_rng(0), 3000, 4, plain=on).terms for on in (False, True)
+        environment.gradient(replay, agent, np.random.default_rng(0), 3000, 4, plain=on).terms for on in (False, True)
     )
     assert all(theirs.var(0).sum() > 10 * own.var(0).sum() for own, theirs in zip(ours, plain, strict=True))

@@ -1,4 +1,4 @@
-"""Ways uphill on a posterior from one point: steps of EM, and L-BFGS in well-scaled coordinates."""
+"""Maximise a log posterior from one point: steps of generalised EM, and preconditioned L-BFGS."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ SUBJECTS_PER_PARAMETER = 5  # with fewer, a sample's information is mostly noise
 LIFT = 0.1  # in expected events
 
 
-class Climb(NamedTuple):
+class Optimum(NamedTuple):
     point: np.ndarray
     stop: str  # "converged", or why not
     trace: np.ndarray  # the log posterior at the start and after each step
@@ -79,18 +79,22 @@ def _lifted(density: Density, point: np.ndarray) -> np.ndarray | None:
     return point + stuck * np.log(LIFT / (expected + 1e-300)) if stuck.any() else None
 
 
-def climb(
+def maximise(
     density: Density,
     point: np.ndarray,
     tolerance: float,
     max_steps: int,
     tick: Callable[[], Any],
     sample: Density | None = None,
-) -> Climb:
-    """The more subjects, the narrower the ridges; the scores of a `sample`, or of all, show where they run."""
+) -> Optimum:
+    """L-BFGS in the coordinates I^(1/2) theta, where I estimates the information.
+
+    Given a `sample` with enough subjects, I = n Cov(their scores) + 1 (the BHHH estimate), which is renewed as the
+    search moves. Otherwise I is a diagonal.
+    """
     trace, subjects = [density(point).value], density.problem.data.n_subjects
     if not np.isfinite(trace[0]):
-        return Climb(point, "began where the posterior is not finite", np.array(trace))
+        return Optimum(point, "began where the posterior is not finite", np.array(trace))
 
     def note(value: float) -> None:
         trace.append(value)
@@ -114,7 +118,7 @@ def climb(
         stop = "converged"
     else:
         stop = f"ran out of its {max_steps} steps" if len(trace) > max_steps else "found no step that improved it"
-    return Climb(point, stop, np.array(trace))
+    return Optimum(point, stop, np.array(trace))
 
 
 def _lbfgs(

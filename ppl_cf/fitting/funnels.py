@@ -22,7 +22,7 @@ STRIDE, MOST_STRIDES = 0.6, 14
 PROBES = 4
 
 
-class Ridges(NamedTuple):
+class Funnels(NamedTuple):
     """Each half-life is a smooth function of a standard normal, and carries the other parameters with it."""
 
     given: Any  # of the others, with the half-lives at the mode
@@ -35,8 +35,8 @@ class Ridges(NamedTuple):
         weights, slopes = spline(self.mix @ z[self.index])
         log_width = jnp.einsum("hk,hkp->p", weights, self.log_width)
         point, log_jacobian = self.given.place(z * jnp.exp(log_width))
-        pace = (slopes * self.path[jnp.arange(len(self.index)), :, self.index]).sum(1)
-        log_jacobian += log_width.sum() + jnp.log(pace).sum()
+        derivative = (slopes * self.path[jnp.arange(len(self.index)), :, self.index]).sum(1)
+        log_jacobian += log_width.sum() + jnp.log(derivative).sum()
         return point + jnp.einsum("hk,hkp->p", weights, self.path), log_jacobian
 
 
@@ -46,7 +46,7 @@ class _Stop(NamedTuple):
     log_mass: float  # Laplace's approximation to the marginal, up to a constant
 
 
-def follow_ridges(density: Density, frame: Frame) -> Ridges:
+def straighten_funnels(density: Density, frame: Frame) -> Funnels:
     """The Laplace `frame`, reshaped along the half-lives."""
     governed = density.governed()
     index = np.array(list(governed), int)
@@ -81,7 +81,7 @@ def follow_ridges(density: Density, frame: Frame) -> Ridges:
 
     with one_blas_thread:
         tables = np.reshape(in_parallel(tabulate, range(len(index))), (len(index), 2, len(KNOTS), len(factor)))
-    return Ridges(given, index, top / spread[:, None], tables[:, 0], tables[:, 1])
+    return Funnels(given, index, top / spread[:, None], tables[:, 0], tables[:, 1])
 
 
 def _walk(density: Density, factor: Any, children: np.ndarray, here: _Stop, stride: np.ndarray) -> Iterator[_Stop]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl_cf.compute import in_parallel
 from ppl_cf.counterfactual.plan import make_plan
-from ppl_cf.counterfactual.replay import Replay, Stage, Worlds, sound_draws
+from ppl_cf.counterfactual.replay import Cohort, Replay, Worlds, sound_draws
 from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.data.records import EventData
 from ppl_cf.fitting.fit import Fit
@@ -23,7 +23,7 @@ class Gradient(NamedTuple):
     overlap: np.ndarray  # [rule, feature, feature] how alike the features were where a choice was still open
 
 
-class Arena:
+class Environment:
     def __init__(
         self,
         fit: Fit[HawkesProblem],
@@ -37,12 +37,12 @@ class Arena:
         factual: bool = True,
     ) -> None:
         self.data, self.reward, self.coupling, self.others = data, reward, coupling, others
-        self.stage = Stage(fit.problem.on(data), seed, factual=factual)
-        self.pool = self.stage.each_chunk(fit.pick(draws, seed), lambda worlds: worlds)
+        self.cohort = Cohort(fit.problem.on(data), seed, factual=factual)
+        self.pool = self.cohort.each_chunk(fit.pick(draws, seed), lambda worlds: worlds)
 
     def replay(self, rules: Sequence[Rule], sees: str | None) -> Replay:
-        plan = make_plan(list(rules), self.stage.problem.on(self.stage.known), self.others)
-        return Replay(self.stage, plan._replace(sees=sees), self.coupling)
+        plan = make_plan(list(rules), self.cohort.problem.on(self.cohort.known), self.others)
+        return Replay(self.cohort, plan._replace(sees=sees), self.coupling)
 
     def gradient(
         self, replay: Replay, agent: Agent, rng: np.random.Generator, groups: int, rollouts: int, *, plain: bool = False
