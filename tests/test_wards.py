@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import ppl_cf as cf
+from ppl_cf.counterfactual.whatif import WhatIf
 from tests.support.ward import INTENSIVE_CARE, RECOVERY, STAGED
 
 PATIENTS, SEEDS = 600, range(3)
@@ -16,7 +17,7 @@ PATIENTS, SEEDS = 600, range(3)
 
 def fitted(ward):
     records = (cf.read_events(ward.table(PATIENTS, seed), **ward.reading(PATIENTS, seed)) for seed in SEEDS)
-    return [cf.Hawkes().fit(data, starts=1, chains=1) for data in records]
+    return [cf.Hawkes(states=2).fit(data, starts=1, chains=1, draws=64, robust=False) for data in records]
 
 
 def at_the_mode(fits):
@@ -24,7 +25,8 @@ def at_the_mode(fits):
 
 
 def estimated(fits, change):
-    whatifs = (fit.counterfactual(change, draws=max(fit.n_draws, 16)) for fit in fits)
+    """Without the verdict, which would cost a further fit each."""
+    whatifs = (WhatIf(fit, change, draws=max(fit.n_draws, 16)) for fit in fits)
     return np.mean([whatif.differences()["crisis"].mean() for whatif in whatifs])
 
 
@@ -47,7 +49,7 @@ def test_withholding_is_estimated_despite_the_hidden_stage(staged):
 
 
 def test_one_state_gets_it_wrong(staged):
-    blind = [cf.Hawkes(states=1).fit(staged[0].data, chains=1, draws=16)]
+    blind = [cf.Hawkes(states=1).fit(staged[0].data, chains=1, draws=16, robust=False)]
     assert estimated(blind, cf.Withhold("high")) < 0.7 * true(STAGED.withheld, "high")
     assert estimated(blind, cf.Withhold("inert")) < -0.1 * crises(blind)
 

@@ -18,7 +18,9 @@ def poisson_records(counts):
 @pytest.mark.parametrize(("outlier", "refits"), [(6, False), (70, True)])
 def test_held_out_scores_match_the_conjugate_answer(outlier, refits):
     counts = np.array([*np.tile([3, 5, 7, 4], 10), outlier])
-    fit = cf.Hawkes(states=1, excitation=False, priors={"baseline": dist.Gamma(1.0, 1.0)}).fit(poisson_records(counts))
+    fit = cf.Hawkes(states=1, excitation=False, trend=False, tick=0, priors={"baseline": dist.Gamma(1.0, 1.0)}).fit(
+        poisson_records(counts)
+    )
     shape, rate = 1 + counts.sum() - counts, len(counts)
     exact = gammaln(shape + counts) - gammaln(shape) + shape * np.log(rate) - (shape + counts) * np.log(rate + 1)
     scores, refitted = held_out_scores(fit)
@@ -32,11 +34,11 @@ def data():
 
 
 def test_auto_takes_the_fewest_states_that_do_as_well(data):
-    fit = cf.Hawkes(states="auto", step=2.0, half_life=2.0, excitation=False).fit(data, starts=2)
+    fit = cf.Hawkes(states="auto", step=2.0, half_life=2.0, excitation=False, trend=False).fit(data, starts=2)
     assert fit.problem.components == 2
     assert sorted(fit.state_choice.index) == [1, 2, 3]
 
-    one = cf.Hawkes(states=1, step=2.0, half_life=2.0, excitation=False).fit(data)
+    one = cf.Hawkes(states=1, step=2.0, half_life=2.0, excitation=False, trend=False).fit(data)
     table = cf.compare({"one": one, "two": fit})
     assert table.index.tolist() == ["two", "one"]
     assert table.loc["one", "elpd_diff"] < -2 * table.loc["one", "dse"] < 0

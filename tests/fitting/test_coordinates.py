@@ -14,7 +14,7 @@ from ppl_cf.fitting.laplace import curvature
 
 HOURS, SUBJECTS = 20.0, 20
 PRIORS = {"baseline": dist.LogNormal(0.0, 1.0), "branching": dist.Exponential(2.0), "half_life": dist.LogNormal(0, 1.5)}
-MODEL = cf.Hawkes(states=1, priors=PRIORS)
+MODEL = cf.Hawkes(states=1, trend=False, priors=PRIORS)
 TIMES = np.sort(np.random.default_rng(0).uniform(0, HOURS, (SUBJECTS, 15)))
 
 

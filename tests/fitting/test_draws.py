@@ -34,13 +34,13 @@ def test_groups_count_once_in_the_robust_spread():
     copies = pd.concat(table.assign(subject=table["subject"] + 40 * copy) for copy in range(4))
     subjects = pd.DataFrame({"subject": range(160), "end": 72.0, "patient": np.arange(160) % 40})
     data = cf.read_events(copies, outcomes=["crisis"], subjects=subjects, group="patient")
-    spread = cf.Hawkes(states=1, excitation=False).fit(data, draws=1000).summary()["sd"].item()
+    spread = cf.Hawkes(states=1, excitation=False, trend=False).fit(data, draws=1000).summary()["sd"].item()
     assert spread == pytest.approx(data.counts()[:40].std(ddof=1) / 72 / np.sqrt(40), rel=0.08)
 
 
 def test_nuts_numbers_the_states_alike_in_every_chain_and_serves_the_same_calls():
     data = cf.read_events(STAGED.table(30, seed=0), **STAGED.reading(30, 0))
-    model = cf.Hawkes(step=2.0, half_life=2.0, excitation=False)
+    model = cf.Hawkes(states=2, step=2.0, half_life=2.0, excitation=False, trend=False)
     fit = model.fit(data, method="nuts", chains=2)
     baseline = fit.idata["posterior"]["baseline"].sel(event="crisis")
     assert (baseline.sel(state=0) < baseline.sel(state=1)).all()

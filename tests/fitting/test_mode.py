@@ -63,7 +63,7 @@ def test_a_fit_climbs_to_a_stated_stop_and_orders_its_states(fit):
 
 def test_a_fit_that_stops_early_says_so_everywhere(data):
     with pytest.warns(cf.FitWarning, match="ran out of its 1 steps"):
-        fit = cf.Hawkes().fit(data, max_steps=1, starts=1, draws=10)
+        fit = cf.Hawkes(states=2, trend=False).fit(data, max_steps=1, starts=1, draws=10)
     whatif = fit.counterfactual(cf.Withhold("high"), draws=2)
     for table in (fit.summary(), fit.states(), fit.effects(average=False), whatif.summary()):
         assert table["warning"].str.contains("did not converge").all()
@@ -185,14 +185,16 @@ def test_under_flat_priors_a_rate_at_its_bound_has_an_upper_limit():
 
 @pytest.fixture(scope="module")
 def crowd():
-    return cf.Hawkes(excitation=False).fit(cf.read_events(cf.simulate_ward(400), **STAGED.reading(400, 0)))
+    return cf.Hawkes(states=2, excitation=False, trend=False).fit(
+        cf.read_events(cf.simulate_ward(400), **STAGED.reading(400, 0))
+    )
 
 
 @pytest.mark.parametrize("subjects", [30, 150], ids=["too few to guide the search", "enough"])
 def test_starts_compared_on_a_sample_lead_to_the_mode_of_all_the_subjects(crowd, subjects, monkeypatch):
     monkeypatch.setattr("ppl_cf.hawkes.problem.SEARCH_ROWS", 1)
     monkeypatch.setattr("ppl_cf.hawkes.problem.SEARCH_SUBJECTS", subjects)
-    sampled = cf.Hawkes(excitation=False).fit(crowd.data)
+    sampled = cf.Hawkes(states=2, excitation=False, trend=False).fit(crowd.data)
     assert sampled.estimate.stop == "converged"
     assert sampled.estimate.starts.max() > crowd.estimate.starts.max() / 2
     assert (np.diff(sampled.estimate.trace) > -1e-6).all()

@@ -71,7 +71,7 @@ def page(folder):
 
 def test_the_answer_comes_first_and_agrees_with_the_table(page):
     assert [html.unescape(title) for title in re.findall("<h2>(.*)</h2>", page)] == [
-        *["The answer", "What it rests on", "The data", "The states", "Effects", "What-ifs", "Rules"],
+        *["The answer", "What it rests on", "The data", "The states", "Time", "Effects", "What-ifs", "Rules"],
         *[f"Study of {RARE}", "Checks", "Seeds and versions"],
     ]
     row = wording.quietly(studies.withheld(PILL).summary, "treated").loc[CRISIS]
@@ -118,14 +118,16 @@ def test_a_browser_shows_labels_as_text_and_every_plot(page, folder):
     assert wording.changes(studies.withheld(RARE))[CRISIS] not in seen
 
 
-def test_a_report_without_questions_gives_each_effect_under_a_warning_that_the_fit_failed(tmp_path):
+def test_a_report_without_questions_folds_each_effect_away_where_the_fit_failed(tmp_path):
     top, _, rest = written(studies.unconverged(), tmp_path, effects=studies.fitted().effects(draws=4)).partition(
         "<main>"
     )
     assert "The fit did not converge: it ran out of steps." in visible(top)
-    answer = visible(rest.partition('id="part-2"')[0])
-    assert f"What does {PILL} do?" in answer
-    assert re.findall(r"(\d\.\d)\d times the rate without it", answer) in (["0.5"], ["0.6"])
+    part = rest.partition('id="part-2"')[0]
+    assert f"What does {PILL} do?" in visible(part)
+    assert "the fit failed its check of optimiser" in visible(part)
+    assert "times the rate" not in visible(part)
+    assert re.findall(r"(\d\.\d)\d times the rate without it", part) in (["0.5"], ["0.6"])
 
 
 def test_a_report_on_given_parameters_says_so_and_marks_results_of_other_fits(tmp_path):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.diagnostics.sensitivity_placebo import PLACEBO, _with_placebo, placebo_doses
+from ppl_cf.diagnostics.sensitivity_placebo import PLACEBO, with_placebo, placebo_doses
 from tests.support.ward import INTENSIVE_CARE, Ward
 
 CALM = Ward(
@@ -96,7 +96,7 @@ def test_a_confounder_as_strong_as_the_e_value_causes_just_the_reversing_bias(fi
 def test_adding_a_placebo_leaves_the_real_events_and_gaps_as_they_were():
     data = cf.read_events(INTENSIVE_CARE.table(20, 0), **INTENSIVE_CARE.reading(20, 0))
     data = replace(data, gaps=data.gaps._replace(kind=np.full(len(data.gaps.kind), data.types.index("drip stop"))))
-    dosed = _with_placebo(cf.Hawkes(states=1, half_life=2.0).given({}, data), "drip", 0).data
+    dosed = with_placebo(cf.Hawkes(states=1, half_life=2.0).given({}, data), "drip", 0).data
     real = dosed.events[dosed.events["event"] != PLACEBO]
     assert len(real) < len(dosed.events)
     pd.testing.assert_frame_equal(real.reset_index(drop=True), data.events)

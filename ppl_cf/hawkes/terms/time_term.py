@@ -74,12 +74,16 @@ class TimeTerm(Term):
         timeline = build_timeline(
             context.data.sample(MOST_SUBJECTS, 0), structure, context.scale.step, [steps], grid=False
         )
-        at_risk, step, size = exposure_and_risk(timeline, structure)[1], timeline.steps[:, 0], len(steps.basis)
+        at_risk, steps_each = exposure_and_risk(timeline, structure)[1], len(steps.basis) + 1
+        cell, cells = timeline.subject * steps_each + timeline.steps[:, 0], (len(timeline.first) - 1) * steps_each
         scales = []
         for kind in structure.modelled:
-            counts = np.bincount(step, at_risk[:, kind] & (timeline.kind == kind), size)[:size]
-            time = np.bincount(step, at_risk[:, kind] * timeline.width, size)[:size]
-            scales.append(max(SCALES, key=lambda scale: _log_evidence(counts, time, steps.basis * scale)))
+            counts, time = (
+                np.bincount(cell, at_risk[:, kind] * weight, cells).reshape(-1, steps_each)[:, :-1]
+                for weight in (timeline.kind == kind, timeline.width)
+            )
+            pooled = counts.sum(0) / _dispersion(counts, time, steps.basis), time.sum(0)
+            scales.append(max(SCALES, key=lambda scale: _log_evidence(*pooled, steps.basis * scale)))
         return {cls.name: Prior(dist.Normal(0.0, np.array(scales)[:, None]), 0.0)}
 
     @classmethod
@@ -96,6 +100,16 @@ class TimeTerm(Term):
     @classmethod
     def allows_for(cls, structure: Structure, data: EventData) -> list[str]:
         return [cls.words] if cls.name in structure.timed else []
+
+
+def _dispersion(counts: np.ndarray, time: np.ndarray, basis: np.ndarray) -> float:
+    """Quasi-likelihood's factor, from each subject's score; or bursts would pass for a trend."""
+    total = counts.sum(0)  # over subjects
+    if not total.any():
+        return 1.0
+    centred = basis - np.average(basis, axis=0, weights=total)
+    scores = (counts - time * total / np.maximum(time.sum(0), 1e-300)) @ centred
+    return max(float(np.trace(np.linalg.pinv((centred.T * total) @ centred) @ scores.T @ scores)) / basis.shape[1], 1.0)
 
 
 def _log_evidence(counts: np.ndarray, time: np.ndarray, basis: np.ndarray) -> float:
