@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.diagnostics.sensitivity_placebo import PLACEBO, with_placebo, placebo_doses
+from ppl_cf.diagnostics.sensitivity_placebo import PLACEBO, placebo_doses, with_placebo
 from tests.support.ward import INTENSIVE_CARE, Ward
 
 CALM = Ward(

@@ -24,7 +24,7 @@ from ppl_cf.hawkes.timeline import build_timeline, exposure_and_risk
 LEAST_EVENTS = 20  # with fewer, no time term is on by default
 MOST_SUBJECTS = 2000  # from whom smoothness is learned
 # Typical sizes of the log ratio. The least is not 0, since a drug's use can hide a change in the crude rate.
-SCALES = np.geomspace(0.15, 4.0, 12)
+SCALES = np.geomspace(0.05, 4.0, 14)
 
 
 @dataclass(frozen=True, eq=False)
