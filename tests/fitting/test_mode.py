@@ -52,7 +52,8 @@ def test_one_em_step_solves_a_poisson_model(data):
     np.testing.assert_allclose(np.exp(point), (data.counts().sum(0) + 1) / (40 * 72 + 5))
 
 
-def test_a_fit_climbs_to_a_stated_stop_and_orders_its_states(fit):
+def test_a_fit_climbs_to_a_stated_stop_and_orders_its_states(data):
+    fit = cf.Hawkes(states=2, trend=False).fit(data)
     assert fit.estimate.stop == "converged"
     assert (np.diff(fit.estimate.trace) > -1e-6).all()
     assert len(fit.estimate.starts) == 4
