@@ -54,7 +54,7 @@ def tipping_point(
         verdict = fit.verdict([fit.data.types.index(treatment)])
         if not verdict.answerable:
             reasons, advice = "; ".join(verdict.reasons), "Quote no effect of it."
-            findings.append(finding(f"tipping point of {treatment}", f"none, since {reasons}", advice, warn=True))
+            findings.append(finding(f"tipping point of {treatment}", f"none ({reasons})", advice, warn=True))
             continue
         for outcome, states in own[~own["outcome"].isin(list(verdict.refused))].groupby("outcome", sort=False):
             average = _biases(*states.iloc[0][["average_ratio", "average_lower", "average_upper"]])

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ppl_cf.api.base import UserFit
+from ppl_cf.diagnostics.finding import NOT_POSSIBLE
 from ppl_cf.report.blocks import Card, Text
 from ppl_cf.report.family import Family, Question
 from ppl_cf.report.page import Section
@@ -36,8 +37,11 @@ def cautions_of(fit: UserFit[Any]) -> list[str]:
 
 
 def warnings_of(fit: UserFit[Any]) -> str:
-    found = [f"{one.check}: {one.figure}." for one in fit.findings if one.verdict == "warn"]
-    return "\n  ".join(["Checks that warn", *found]) if found else ""
+    blocks = []
+    for title, verdict in (("Checks that warn", "warn"), ("Not possible", NOT_POSSIBLE)):
+        if found := [f"{one.check}: {one.figure}." for one in fit.findings if one.verdict == verdict]:
+            blocks.append("\n  ".join([title, *found]))
+    return "\n\n".join(blocks)
 
 
 class _AnsweredFamily:

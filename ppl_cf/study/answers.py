@@ -10,11 +10,12 @@ import pandas as pd
 from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.api.results import Counterfactual, Policy
 from ppl_cf.data.names import as_names
+from ppl_cf.diagnostics.finding import Finding, not_possible
 from ppl_cf.diagnostics.sensitivity import Sensitivity
 from ppl_cf.diagnostics.sensitivity_placebo import placebo
 from ppl_cf.diagnostics.sensitivity_priors import prior_sensitivity
 from ppl_cf.diagnostics.sensitivity_tipping import tipping_point
-from ppl_cf.errors import InputError
+from ppl_cf.errors import InputError, RunawayError
 from ppl_cf.policy.value import Value
 from ppl_cf.report.family import Question
 from ppl_cf.report.wording import describe_whatif, quietly
@@ -61,16 +62,18 @@ def answer_questions(study: Study, steps: Steps, *, plots: bool = False) -> Answ
             answers.whatifs.append((asked, answered))
     if answers.policy is not None and study.evaluate is not None:
         evaluate = partial(fit.evaluate, answers.policy, **study.evaluate)
-        answers.value = steps.run("Scoring the rules on held-out subjects", (tuned, study.evaluate), evaluate)
+        # Rules that the verdict refuses are not advised, so nothing is lost with their score.
+        score = partial(_unless_it_runs_away, "score of the rules", evaluate) if answers.policy.caveats else evaluate
+        answers.value = _noted(steps.run("Scoring the rules on held-out subjects", (tuned, study.evaluate), score), fit)
     return answers
 
 
 def answer_in_full(study: Study, steps: Steps) -> Answers:
     answers = answer_questions(study, steps, plots=True)
     fit, choice = answers.fit, study.sensitivity
-    answers.effects = steps.run(
-        "Estimating the effects", study.seed, partial(quietly, partial(fit.effects, seed=study.seed))
-    )
+    averaged = partial(_unless_it_runs_away, "average effects", partial(quietly, partial(fit.effects, seed=study.seed)))
+    effects = steps.run("Estimating the effects", study.seed, averaged)
+    answers.effects = _noted(effects, fit)
     found = {}
     if choice.priors and study.data.treatments and not fit.problem.flat:
         found["priors"] = steps.run("Scaling the priors", (), partial(prior_sensitivity, fit))
@@ -80,10 +83,27 @@ def answer_in_full(study: Study, steps: Steps) -> Answers:
     for number, like in enumerate(as_names(choice.placebo), start=1):
         refit = partial(placebo, fit, like, seed=study.seed)
         found[f"placebo-{number}"] = steps.run(f"Fitting a placebo like {like}", study.seed, refit)
+    if isinstance(effects, Finding):  # the effects just after a dose need no simulation
+        answers.effects = quietly(partial(fit.effects, average=False))
     answers.sensitivity = {name: one for name, one in found.items() if one is not None}
     # Among the fit's checks, a failed one leads the report and every table.
     fit.findings += [one for own in answers.sensitivity.values() for one in own.findings]
     return answers
+
+
+def _unless_it_runs_away[T](check: str, simulate: Callable[[], T]) -> T | Finding:
+    try:
+        return simulate()
+    except RunawayError:
+        return not_possible(check, "too many simulations ran away", "See the stability row.")
+
+
+def _noted[T](result: T | Finding | None, fit: HawkesFit) -> T | None:
+    """The result; or, where a finding stands in its place, None, and that finding joins the fit's checks."""
+    if isinstance(result, Finding):
+        fit.findings.append(result)
+        return None
+    return result
 
 
 def _replayed(answers: Answers, asked: Asked) -> Counterfactual:

@@ -13,7 +13,7 @@ from ppl_cf.diagnostics.finding import finding
 from ppl_cf.report.blocks import Card, Fold, Text, table
 from ppl_cf.storage.container import sealed
 from ppl_cf.study import fingerprint
-from ppl_cf.study.answers import answer_questions
+from ppl_cf.study.answers import answer_in_full, answer_questions
 from ppl_cf.study.document import read_document
 from ppl_cf.study.plain import load_plain, save_plain
 from ppl_cf.study.spec import study_from
@@ -183,3 +183,18 @@ def test_a_file_of_another_kind_is_no_step(tmp_path, body):
     (tmp_path / "step").write_bytes(sealed(body))
     with pytest.raises(cf.InputError, match="holds no step"):
         load_plain(tmp_path / "step")
+
+
+def test_average_effects_that_run_away_are_not_possible_and_cost_no_other_result(home, monkeypatch):
+    def run_away(*_):
+        raise cf.RunawayError("events bred without bound")
+
+    monkeypatch.setattr("ppl_cf.counterfactual.effects.average_ratios", run_away)
+    path = home / "study.toml"
+    for _ in range(2):  # and again from the kept step
+        steps = Steps(home / "work", print)
+        answers = answer_in_full(study_from(read_document(path), path), steps)
+        assert steps.failures == []
+        assert answers.fit.check().loc["average effects", "verdict"] == "not possible"
+        assert "rate_ratio" in answers.effects
+        assert "average_ratio" not in answers.effects
