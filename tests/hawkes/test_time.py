@@ -180,3 +180,13 @@ def test_an_effect_briefer_than_a_tick_gains_no_likelihood(step):
         return fit.problem.read(fit.centre).log_evidence.sum()
 
     assert max(log_likelihood(-2.0), log_likelihood(2.0)) < log_likelihood(0.0) + 3
+
+
+def test_a_few_events_do_not_pin_a_trend_flat():
+    rng = np.random.default_rng(0)
+    names = ["common"] * 1000 + ["rare"] * 2
+    table = pd.DataFrame({"subject": np.arange(1002) % 50, "time": rng.uniform(0, 30, 1002), "event": names})
+    data = cf.read_events(table, outcomes=["common", "rare"], end=30)
+    common, rare = np.sqrt(cf.Hawkes().priors_for(data)["trend"].variance[:, 0])
+    assert common < 0.2
+    assert rare >= 1

@@ -25,6 +25,7 @@ LEAST_EVENTS = 20  # with fewer, no time term is on by default
 MOST_SUBJECTS = 2000  # from whom smoothness is learned
 # Typical sizes of the log ratio. The least is not 0, since a drug's use can hide a change in the crude rate.
 SCALES = np.geomspace(0.05, 4.0, 14)
+FEW_EVENTS = 5  # a few events cannot show that a rate is constant, so with n the scale is at least this over n
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,8 @@ class TimeTerm(Term):
                 for weight in (timeline.kind == kind, timeline.width)
             )
             pooled = counts.sum(0) / _dispersion(counts, time, steps.basis), time.sum(0)
-            scales.append(max(SCALES, key=lambda scale: _log_evidence(*pooled, steps.basis * scale)))
+            likeliest = max(SCALES, key=lambda scale: _log_evidence(*pooled, steps.basis * scale))
+            scales.append(max(likeliest, FEW_EVENTS / max(counts.sum(), FEW_EVENTS)))
         return {cls.name: Prior(dist.Normal(0.0, np.array(scales)[:, None]), 0.0)}
 
     @classmethod
