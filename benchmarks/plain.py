@@ -22,6 +22,8 @@ from ppl_cf.hawkes.structure import step_probabilities
 from ppl_cf.hawkes.terms import assemble
 from ppl_cf.hawkes.timeline import FRESH, STEP, exposure_and_risk
 
+MODEL = cf.Hawkes(states=2, trend=False)  # which the plain code below also has
+
 
 def ward(subjects: int, seed: int = 0) -> Any:
     events = cf.simulate_ward(subjects, seed=seed)
@@ -73,7 +75,7 @@ def compare_map(subjects: int = 200) -> None:
     data, times = ward(subjects), []
     for _ in range(2):
         began = time.perf_counter()
-        fit = cf.Hawkes().fit(data)
+        fit = MODEL.fit(data)
         times.append(time.perf_counter() - began)
     problem, density, optimum = fit.problem, fit.density, fit.estimate.trace[-1]
 
@@ -101,10 +103,10 @@ def compare_nuts(seed: int, subjects: int = 100) -> None:
     """By processor time, compilation included, since NumPyro's one chain leaves the other cores idle."""
     jax.clear_caches()
     data, began = ward(subjects, seed), time.process_time()
-    fit = cf.Hawkes().fit(data, method="nuts")
+    fit = MODEL.fit(data, method="nuts")
     ours, began = time.process_time() - began, time.process_time()
     with cf.precision():
-        mcmc = MCMC(NUTS(cf.Hawkes().numpyro_model(data)), num_warmup=500, num_samples=1000, progress_bar=False)
+        mcmc = MCMC(NUTS(MODEL.numpyro_model(data)), num_warmup=500, num_samples=1000, progress_bar=False)
         mcmc.run(jax.random.key(0))
         draws = {name: np.asarray(mcmc.get_samples(group_by_chain=True)[name]) for name in fit.priors}
     theirs, ess = time.process_time() - began, mixing(draws)[1]

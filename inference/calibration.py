@@ -27,7 +27,7 @@ PRIORS = {
     "switch_rate": dist.LogNormal(np.log(0.06), 0.5),
     "switch_shift": dist.StudentT(4.0, 0.0, 0.2),
 }
-MODEL = cf.Hawkes(states=2, step=1.0, priors=PRIORS)
+MODEL = cf.Hawkes(states=2, step=1.0, trend=False, priors=PRIORS)
 METHODS = {"map": {}, "nuts": {"chains": 2, "draws": 200}}
 QUANTITIES = {
     "crisis baseline": lambda values: np.log(values["baseline"][..., 0]).mean(-1),

@@ -7,9 +7,9 @@ import ppl_cf as cf
 from tests.support.ward import CLEAN, CONFOUNDED, INTENSIVE_CARE, NO_OVERLAP, STAGED
 
 
-def ask(ward, patients, change=None, **reading):
-    data = cf.read_events(ward.table(patients, seed=0), **ward.reading(patients, 0) | reading)
-    return cf.Hawkes().fit(data, starts=1, draws=10).counterfactual(change or cf.Withhold("drug"), draws=8)
+def ask(ward, patients, change=None, **settings):
+    data = cf.read_events(ward.table(patients, seed=0), **ward.reading(patients, 0))
+    return cf.Hawkes(**settings).fit(data, starts=1, draws=10).counterfactual(change or cf.Withhold("drug"), draws=8)
 
 
 def failed(whatif):
@@ -44,13 +44,15 @@ def test_doses_that_follow_outcomes_more_than_the_model_knows_fail_the_negative_
     data = cf.read_events(ward.table(200, seed=0), **ward.reading(200, 0))
     for excitation in (True, False):
         whatif = (
-            cf.Hawkes(excitation=excitation).fit(data, starts=1, draws=1).counterfactual(cf.Withhold("drug"), draws=1)
+            cf.Hawkes(states=2, excitation=excitation)
+            .fit(data, starts=1, draws=1)
+            .counterfactual(cf.Withhold("drug"), draws=1)
         )
         assert ("drug: negative control" in failed(whatif)) != excitation
 
 
 def test_a_rare_outcome_is_refused_alone():
-    whatif = ask(INTENSIVE_CARE, 40, cf.Withhold("drip"))
+    whatif = ask(INTENSIVE_CARE, 40, cf.Withhold("drip"), states=2, trend=False)
     assert whatif.verdict.answerable
     assert whatif.verdict.thin == ("death", "discharge")
     assert "crisis:" in repr(whatif)
