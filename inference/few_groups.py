@@ -19,7 +19,7 @@ SUBJECTS = 160
 DESIGNS = [("subject", groups, SUBJECTS) for groups in (1, 2, 4, 10, 40)]
 DESIGNS += [("group", groups, SUBJECTS) for groups in (2, 4, 10, 40)]
 DESIGNS += [("subject", 0, subjects) for subjects in (2, 4, 10, 40)]
-MODEL = cf.Hawkes(states=1, excitation=False)
+MODEL = cf.Hawkes(states=1, excitation=False, trend=False)
 EFFECT, BASELINE = "log_rate_ratio[0, drug -> crisis]", "baseline[0, crisis]"
 
 
