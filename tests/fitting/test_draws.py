@@ -20,7 +20,7 @@ def sparse():
 
 @pytest.mark.parametrize("method", ["map", "nuts"])
 def test_draws_match_a_conjugate_posterior_even_with_no_events(sparse, method):
-    model = cf.Hawkes(states=1, excitation=False, priors={"baseline": dist.Gamma(1.0, 2.0)})
+    model = cf.Hawkes(states=1, excitation=False, trend=False, priors={"baseline": dist.Gamma(1.0, 2.0)})
     draws = model.fit(sparse, method=method, chains=2, draws=1500).used["baseline"][:, 0]
     for column, count in zip(draws.T, (30, 1, 0), strict=True):
         exact = stats.gamma(1 + count, scale=1 / 12)

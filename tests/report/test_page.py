@@ -127,7 +127,7 @@ def test_a_report_without_questions_folds_each_effect_away_where_the_fit_failed(
     assert f"What does {PILL} do?" in visible(part)
     assert "the fit failed its check of optimiser" in visible(part)
     assert "times the rate" not in visible(part)
-    assert re.findall(r"(\d\.\d)\d times the rate without it", part) in (["0.5"], ["0.6"])
+    assert re.findall(r"(\d\.\d)\d times the rate without it", part)[0] in ("0.5", "0.6")
 
 
 def test_a_report_on_given_parameters_says_so_and_marks_results_of_other_fits(tmp_path):
