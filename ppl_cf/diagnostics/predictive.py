@@ -12,6 +12,7 @@ from ppl_cf.data.records import EventData
 from ppl_cf.errors import FitWarning, require_count
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.fitting.idata import labelled
+from ppl_cf.fitting.sampling import unstack_values
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
 
@@ -31,7 +32,7 @@ def add_predictive(fit: Fit[HawkesProblem], prior_draws: int | None, seed: int) 
         idata["prior"] = labelled(values, {name: list(site.dims) for name, site in problem.sites.items()}, coords, lead)
         group = "prior_predictive"
     shape = values["baseline"].shape[:2]
-    draws = [{name: value[index] for name, value in values.items()} for index in np.ndindex(shape)]
+    draws = unstack_values(values, shape)
     require_within("events", len(draws) * observed["counts"].size, "That many counts would be kept. Use fewer draws.")
     runs = replicate(problem, draws, seed, EventData.counts)
     if lost := sum(run is None for run in runs):

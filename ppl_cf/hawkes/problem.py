@@ -23,7 +23,7 @@ from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.settings import HawkesSettings, choose_structure, resolve
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TERMS, TIME_TERMS, assemble, coordinates, default_sites
-from ppl_cf.hawkes.terms.term import Context
+from ppl_cf.hawkes.terms.term import Context, ends_of
 from ppl_cf.hawkes.terms.time_term import TimeTerm
 from ppl_cf.hawkes.timeline import Timeline, build_timeline, joint_basis
 from ppl_cf.limits import require_within
@@ -243,12 +243,12 @@ class HawkesProblem:
 
     def signature(self, values: Values) -> np.ndarray:
         """[state, feature]: its own parameters, and the totals of those that lead out of it and into it."""
-        ends = np.array(self.structure.moves, int).reshape(-1, 2).T
+        ends = ends_of(self.structure.moves)
         features = []
         for name, value in sorted(values.items()):
             axis = self.sites[name].dims[0]
             # The root, since the logarithm of a rate near 0 varies much and means little.
-            value = np.sqrt(value) if name in ("baseline", "branching", "initial", "switch_rate") else value
+            value = np.sqrt(value) if PARAMETERS[name].kind in ("rate", "share") else value
             if axis == "state":
                 features.append(value)
             elif axis == "move":

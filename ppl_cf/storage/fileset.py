@@ -11,7 +11,7 @@ import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ppl_cf.errors import DataWarning, InputError
+from ppl_cf.progress import Say, silent
 from ppl_cf.storage.atomic import write_atomically
 
 FAILURES = "failures.txt"  # a set with this file lacks some others, so the last set without it is spared
@@ -57,7 +58,7 @@ class FileSet:
         self._require_no_clash(names)
 
     @contextmanager
-    def sole_use(self, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+    def sole_use(self, say: Say = silent) -> Iterator[None]:
         """Writers take turns. Each first clears up after any that was killed."""
         lock = FileLock(self.work_folder / "run.lock")
         try:
