@@ -16,6 +16,8 @@ from .counterfactual.interventions import Shift as Shift
 from .counterfactual.interventions import Swap as Swap
 from .counterfactual.interventions import Withhold as Withhold
 from .counterfactual.rules import Rule as Rule
+from .counterfactual.thresholds import Above as Above
+from .counterfactual.thresholds import Below as Below
 from .counterfactual.traces import TraceCounterfactual as TraceCounterfactual
 from .counterfactual.traces_plan import Threshold as Threshold
 from .data.episodes import Episodes as Episodes

@@ -5,6 +5,7 @@ from ppl_cf.errors import InputError
 LIMITS = {
     "events": 100_000_000,
     "event types": 100,
+    "variables": 30,
     "states": 12,
     "grid cells": 100_000_000,
     "draws": 100_000,

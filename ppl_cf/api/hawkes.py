@@ -31,10 +31,10 @@ class Hawkes(HawkesSettings, UserModel):
     """A multivariate Hawkes process whose parameters depend on a hidden state. Printing it lists its priors.
 
         rate_m(t | k) = (baseline[k, m] + sum_n beta[k, m, n] x_n(t))
-                        * exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w + f_m(t))
+                        * exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w + f_m(t) + sum_v g_mv(level_v(t)))
 
     x_n is the decayed count of type n strictly before t, e_a the exposure to treatment a, w the covariates, and f_m a
-    trend plus a daily rhythm.
+    trend plus a daily rhythm. Where the records have measurements, level_v is a variable's filtered estimate.
 
     With effects="additive" or priors="flat" the model stays as published: it has two states, and none of `trend`,
     `daily`, `tick` and `once`, unless you ask.
@@ -71,6 +71,12 @@ class Hawkes(HawkesSettings, UserModel):
         The length to which times were rounded, or 0 for exact times. By default it is found from the times.
     once : list of str, optional
         The outcomes and treatments that a subject can have only once. By default they are found from the records.
+    log_scale : list of str, optional
+        The variables to model as logarithms. By default those that are never negative and have a long upper tail.
+    at_visits : list of str, optional
+        The treatments and stops that are decided at measurements. By default those that often share their instant.
+    process : bool
+        False takes away the variables' Gaussian processes and links, which leaves a hidden Markov model of them.
 
     Examples
     --------

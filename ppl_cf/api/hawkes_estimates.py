@@ -11,9 +11,9 @@ import pandas as pd
 
 from ppl_cf.api.base import UserFit
 from ppl_cf.counterfactual.effects import effects_table
-from ppl_cf.counterfactual.rules import ruled_types, spared_states
+from ppl_cf.counterfactual.rules import ruled_types, spared_states, value_conditions
 from ppl_cf.data.records import EventData
-from ppl_cf.diagnostics import event_checks, residuals
+from ppl_cf.diagnostics import event_checks, residuals, value_checks
 from ppl_cf.diagnostics.evidence import Evidence, Question
 from ppl_cf.diagnostics.finding import Finding
 from ppl_cf.diagnostics.verdict import Verdict, marked
@@ -22,12 +22,9 @@ from ppl_cf.fitting.fit import INTERVAL
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.time_effects import time_effects
 from ppl_cf.limits import require_within
-from ppl_cf.report.event_family import EventFamily
-from ppl_cf.report.wording import as_text
 from ppl_cf.simulator.decisions import Agent
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from xarray import DataTree
 
 
@@ -42,7 +39,24 @@ class HawkesEstimates(UserFit[HawkesProblem]):
     @cached_property
     def log_likelihood(self) -> float:
         """At the mode."""
-        return self.problem.log_likelihood(self.estimate.values)
+        return float(self.problem.log_likelihoods(self.estimate.values).sum())
+
+    def score(self, data: EventData) -> pd.Series:
+        """Each subject's log likelihood at the point estimate, in the units of the times and values.
+
+        Parameters
+        ----------
+        data : EventData
+            Any records with this model's types, covariates and variables.
+
+        Examples
+        --------
+        >>> least_likely = fit.score(data).idxmin()
+        """
+        problem = self.problem.on(data)
+        return pd.Series(
+            problem.log_likelihoods(self.centre), pd.Index(data.ids, name="subject"), name="log_likelihood"
+        )
 
     def states(self, data: EventData | None = None) -> pd.DataFrame:
         """Each hidden state's probability over time, given the whole record.
@@ -96,10 +110,17 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         require_count(draws, "draws")
         require_within("draws", draws, "Ask for fewer.")
         table = effects_table(self, average, draws, seed)
-        verdicts = {name: self.verdict([self.data.types.index(name)]) for name in self.data.treatments}
+        verdicts = self.treatment_verdicts
         table["answerable"] = [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()]
-        headline = " ".join(f"{name}: {verdict.headline}" for name, verdict in verdicts.items())
-        return marked(self.flagged(table), headline, objects=not table["answerable"].all())
+        return marked(self.flagged(table), self._headlines(), objects=not table["answerable"].all())
+
+    @cached_property
+    def treatment_verdicts(self) -> dict[str, Verdict]:
+        """On withholding each treatment."""
+        return {name: self.verdict([self.data.types.index(name)]) for name in self.data.treatments}
+
+    def _headlines(self) -> str:
+        return " ".join(f"{name}: {verdict.headline}" for name, verdict in self.treatment_verdicts.items())
 
     def time_effects(self) -> pd.DataFrame:
         """The trend and the daily rhythm: each type's rate over its typical value, from `start` to `end`.
@@ -114,17 +135,6 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         >>> trend = fit.time_effects().query("term == 'trend'")
         """
         return self.flagged(time_effects(self.problem, self.centre, self.used, INTERVAL))
-
-    def plot_time_effects(self) -> Figure:
-        """Plot the table of `time_effects`.
-
-        Examples
-        --------
-        >>> fit.plot_time_effects().savefig("time.png")
-        """
-        if not self.problem.timed:
-            raise InputError("This model has no trend and no daily rhythm to plot.")
-        return self.family.time_figure()
 
     @cached_property
     def _evidence(self) -> Evidence:
@@ -146,15 +156,13 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         starts = {stop: start for start, stop in self.problem.structure.infusions}
         spared = spared_states(agent, self.problem.components)
         kinds = sorted({starts.get(kind, kind) for kind in ruled_types(agent)})
-        return {self.data.types[kind]: self._verdict(Question([kind], True, spared)) for kind in kinds}
-
-    @cached_property
-    def family(self) -> EventFamily:
-        return EventFamily(self)
+        question = Question((), True, spared, only_when=value_conditions(agent, self.data))
+        return {self.data.types[kind]: self._verdict(question._replace(treatments=[kind])) for kind in kinds}
 
     def model_findings(self) -> list[Finding]:
         found = [*event_checks.state_findings(self), event_checks.identifiability(self), event_checks.stability(self)]
-        return [*found, residuals.rescaling(self), *event_checks.prior_bound_effects(self), *residuals.predictive(self)]
+        found += [residuals.rescaling(self), *event_checks.prior_bound_effects(self), *residuals.predictive(self)]
+        return found + value_checks.value_findings(self)
 
     def predictive(self, *, prior: bool = False, draws: int = 200, seed: int = 0) -> DataTree:
         """Add simulated counts to `idata`, and return it.
@@ -175,22 +183,3 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         if prior and self.problem.flat:
             raise InputError("Flat priors cannot be drawn from.")
         return add_predictive(self, draws if prior else None, seed)
-
-    def __repr__(self) -> str:
-        problem, data = self.problem, self.data
-        how = (
-            "given parameters"
-            if self.options.method == "given"
-            else f"{self.options.method.upper()}, {self.estimate.stop}"
-        )
-        rates = pd.DataFrame(self.centre["baseline"].T, problem.coords["event"]).add_prefix("state ")
-        return "\n".join(
-            [
-                *self.doubts(),
-                f"Hawkes fit ({how}) to {data.n_subjects:,} subjects and {data.scored.sum():,} events",
-                f"{problem.components} state(s), switching by {problem.structure.switching}, step {problem.step:.3g}",
-                *self.family.time_notes(),
-                "Baseline rates:",
-                as_text(rates),
-            ]
-        )

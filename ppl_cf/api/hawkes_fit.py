@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ppl_cf.api.hawkes_estimates import HawkesEstimates
+from ppl_cf.api.hawkes_values import ValueEstimates
 from ppl_cf.api.results import (
     Counterfactual,
     Coupling,
@@ -17,16 +17,18 @@ from ppl_cf.api.results import (
     tuned_policy,
     value_of,
 )
-from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.forecast import Times, forecast
+from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.counterfactual.simulate import simulate
 from ppl_cf.data.ids import Subjects
+from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.evidence import Question
 from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.policy.optimise import OptimizeOptions
 
 
-class HawkesFit(HawkesEstimates):
+class HawkesFit(ValueEstimates):
     """Made by `Hawkes.fit` or `Hawkes.given`."""
 
     def simulate(self, subjects: int, end: float, *, seed: int = 0, intervention: Intervention = ()) -> pd.DataFrame:
@@ -51,12 +53,71 @@ class HawkesFit(HawkesEstimates):
         --------
         >>> events = fit.simulate(100, end=72.0, intervention=cf.Withhold("high"))
         """
-        table = self.flagged(simulate(self.problem, self.centre, subjects, end, seed, intervention))
-        if not intervention or self.options.method == "given":
-            return table
-        plan = make_plan(intervention, self.problem)
-        verdict = self._verdict(Question(plan.named, plan.extends, plan.spared))
-        return marked(table, verdict.headline, objects=verdict.objects)
+        table = simulate(self.problem, self.centre, subjects, end, seed, intervention)
+        return self._judged(table, make_plan(intervention, self.problem))
+
+    def simulate_values(
+        self, subjects: int, end: float, *, seed: int = 0, intervention: Intervention = ()
+    ) -> pd.DataFrame:
+        """The measurements of the subjects whom `simulate` makes with the same arguments.
+
+        Returns
+        -------
+        DataFrame
+            Columns subject, time, name and value.
+
+        Examples
+        --------
+        >>> if fit.data.variables:
+        ...     values = fit.simulate_values(100, end=72.0)
+        """
+        self.data.require_variables()
+        table = simulate(self.problem, self.centre, subjects, end, seed, intervention, measured=True)
+        return self._judged(table, make_plan(intervention, self.problem))
+
+    def forecast(
+        self,
+        past: EventData,
+        times: Times,
+        plan: Intervention = (),
+        *,
+        prob: float = 0.9,
+        draws: int = 50,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Each subject's values, counts and risks at later times, given the past and a plan.
+
+        Parameters
+        ----------
+        past : EventData
+            Of any subjects, read as the fitted records were. Each one's `end` is the present.
+        times : list of float or DataFrame
+            For all subjects, or a table with the columns subject and time; on the records' own clock.
+        plan : optional
+            As in `counterfactual`, from the present on. By default treatment follows practice.
+        prob : float
+            The chance that an interval is to hold.
+        draws, seed : int
+            How many draws of the parameters, each of which is simulated 20 times; and the seed.
+
+        Returns
+        -------
+        DataFrame
+            Columns subject, time, name, mean, lower and upper. For a variable, the value that would be measured if
+            the record has not ended; for a recurring event, the count since the present. Those intervals are for the
+            one subject. For a terminal event, the risk, with an interval for that risk.
+
+        Examples
+        --------
+        >>> ahead = fit.forecast(data.sample(3, seed=0), times=[84.0], plan=cf.Withhold("high"), draws=5)
+        """
+        return self._judged(*forecast(self, past, times, plan, draws, prob, seed))
+
+    def _judged(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+        if not plan.named or self.options.method == "given":
+            return self.flagged(table)
+        verdict = self._verdict(Question.of(plan))
+        return marked(self.flagged(table), verdict.headline, objects=verdict.objects)
 
     def counterfactual(
         self,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from ppl_cf.api.hawkes_estimates import HawkesEstimates
+from ppl_cf.api.hawkes_values import ValueEstimates
 from ppl_cf.counterfactual.interventions import Edit
 from ppl_cf.counterfactual.rules import Rule, make_agent
 from ppl_cf.counterfactual.whatif import WhatIf
@@ -37,7 +37,7 @@ type RewardChoice = Reward | Callable[[pd.DataFrame], float]
 class Counterfactual(WhatIf):
     """What would have happened. Printing it leads with the verdict."""
 
-    fit: HawkesEstimates
+    fit: ValueEstimates
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -45,7 +45,7 @@ class Counterfactual(WhatIf):
         plan = self.plan
         if not plan.named:
             return Verdict()
-        return self.fit._verdict(Question(plan.named, plan.extends, plan.spared, self.data))
+        return self.fit._verdict(Question.of(plan, self.data))
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         return marked(table, self.verdict.headline, objects=self.verdict.objects)
@@ -57,7 +57,7 @@ class Counterfactual(WhatIf):
         return super().times_at_risk(among)
 
     def plot(self, subject: Subject | None = None, draws: int = 5) -> Figure:
-        """Plot one subject's states and events, above some of its replays.
+        """Plot one subject's states, values and events, beside some of its replays.
 
         Parameters
         ----------
@@ -114,7 +114,7 @@ class PolicyValue(Value):
 class Policy(TunedRules):
     """Optimised rules. It holds no one's records, beyond a reference to its fit that is not saved."""
 
-    fit: HawkesEstimates | None = None
+    fit: ValueEstimates | None = None
 
     def evaluate(
         self,
@@ -186,7 +186,7 @@ class Policy(TunedRules):
 
 
 def tuned_policy(
-    fit: HawkesEstimates, rules: Rule | Sequence[Rule], reward: RewardChoice, options: OptimizeOptions
+    fit: ValueEstimates, rules: Rule | Sequence[Rule], reward: RewardChoice, options: OptimizeOptions
 ) -> Policy:
     listed, checked = as_rules(rules), checked_reward(reward, fit.data)
     tuned = tune(fit, listed, checked, options)
@@ -198,7 +198,7 @@ def tuned_policy(
 
 
 def value_of(
-    fit: HawkesEstimates,
+    fit: ValueEstimates,
     rules: Policy | Rule | Sequence[Rule],
     reward: RewardChoice | None,
     against: str | Sequence[str],

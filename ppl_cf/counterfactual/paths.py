@@ -12,6 +12,7 @@ from ppl_cf.hawkes.chain import sample_path
 from ppl_cf.hawkes.edges import edges_of
 from ppl_cf.hawkes.likelihood import row_terms, smooth
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
+from ppl_cf.hawkes.value_filter import with_filter
 from ppl_cf.simulator import noise
 
 
@@ -33,6 +34,7 @@ def draw_path(
     place: np.ndarray,
 ) -> np.ndarray:
     """[row] states. `keys` are the subjects', and `place` is where in that noise each packed row's number lies."""
+    known = with_filter(structure, parameters, known)
     shared, onward = jax.device_put(((parameters, known, keys), np.ones(structure.states)))
     edges = edges_of(structure, parameters, packing, known)
 

@@ -5,7 +5,16 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from ppl_cf.counterfactual.interventions import Course, Edit
-from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects, ruled_types, spared_states
+from ppl_cf.counterfactual.rules import (
+    Rule,
+    decided_at_the_start,
+    make_agent,
+    revised_subjects,
+    ruled_types,
+    spared_states,
+    value_conditions,
+)
+from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
 from ppl_cf.errors import InputError, require_known
@@ -40,6 +49,7 @@ class Plan(NamedTuple):
     uses_hindsight: bool
     extends: bool  # whether it may treat where nobody was treated
     spared: frozenset[tuple[int, int]]  # (treatment, state) in which its rules give no dose all the same
+    only_when: tuple[tuple[int, Past], ...]  # the treatments that only rules on values give, with their conditions
 
 
 def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond") -> Plan:
@@ -72,7 +82,10 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
         free = ruled.union(*(pair for pair in stops.items() if ruled.intersection(pair)))
         held |= set(np.flatnonzero(dosed).tolist()) - free
     doses = course.doses
-    listed = doses.where(np.isin(doses.kind, list(held)) | (doses.time <= data.start[doses.subject]))
+    is_history = doses.time <= data.start[doses.subject]
+    if agent is not None:
+        is_history &= ~decided_at_the_start(agent, doses, data)
+    listed = doses.where(np.isin(doses.kind, list(held)) | is_history)
     listed = listed.joined(events.where(~dosed[data.kind] & ~data.scored)).sorted()
     touched = _differing(observed, doses, data)
     if agent is not None:
@@ -84,7 +97,10 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     extends = any(edit.extends for edit in edits) or agent is not None
     spared = frozenset() if agent is None else spared_states(agent, problem.components)
     action = _action(course, listed, held, ruled)
-    return Plan(label, action, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends, spared)
+    only_when = () if agent is None else value_conditions(agent, data)
+    return Plan(
+        label, action, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends, spared, only_when
+    )
 
 
 def _action(course: Course, listed: Rows, held: set[int], ruled: set[int]) -> Action:
@@ -99,7 +115,8 @@ def _action(course: Course, listed: Rows, held: set[int], ruled: set[int]) -> Ac
             runs_like[start] = np.argmax(given_as == start)
     beyond, within = (given_as != NONE) & ~np.isin(types, list(ruled)), ~np.isin(types, list(held | ruled))
     first = np.searchsorted(listed.subject, np.arange(len(course.start) + 1))
-    return Action(listed.time, listed.kind.astype(np.int8), first, np.array([beyond, within]), given_as, runs_like)
+    natural = np.array([beyond, within])
+    return Action(listed.time, listed.kind.astype(np.int8), first, natural, given_as, runs_like, course.start)
 
 
 def _label(part: Any) -> str:

@@ -11,22 +11,26 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.compute import in_float64, in_parallel, padded, stop_if_abandoned
+from ppl_cf.counterfactual.compiled_model import plain, sources_of, stacked_draws, value_model, watcher_model
 from ppl_cf.counterfactual.paths import draw_path
 from ppl_cf.counterfactual.plan import Plan
-from ppl_cf.counterfactual.rules import make_agent, roles_of
-from ppl_cf.data.records import EventData
+from ppl_cf.counterfactual.rules import draw_thresholds, make_agent, roles_of
+from ppl_cf.data.records import EventData, Measurements, rows_of
 from ppl_cf.errors import FitWarning, RunawayError, require_count, require_known
 from ppl_cf.hawkes.blocks import Packing, pack
 from ppl_cf.hawkes.problem import HawkesProblem, Values
-from ppl_cf.hawkes.structure import Parameters, Structure
-from ppl_cf.hawkes.timeline import build_timeline, joint_basis, steps_at
+from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.hawkes.timeline import SNAP, build_timeline, choices_made, steps_at
+from ppl_cf.hawkes.values.visits import Visits, to_be_drawn
 from ppl_cf.limits import require_within
 from ppl_cf.simulator import noise
 from ppl_cf.simulator.batch import Output, run_jobs
+from ppl_cf.simulator.charting import NO_VALUES, ValueModel
 from ppl_cf.simulator.decisions import Agent, Scores
 from ppl_cf.simulator.inputs import NO_MODEL, SEES, Jobs, Records, Setting
-from ppl_cf.simulator.intensity import Model
+from ppl_cf.simulator.intensity import NONE
 from ppl_cf.simulator.rollout import PAST_BOUND, RAN_AWAY
+from ppl_cf.simulator.visits import VisitRecords
 
 DRAWS_AT_ONCE = 8
 JOBS_AT_ONCE = 1024
@@ -35,6 +39,8 @@ RUNAWAY_ADVICE = (
     "events bred without bound. Excitation is probably too strong in some state (see the stability row of `check()`). "
     "Tighten the `branching` prior or use fewer states; if rates are merely high, shorten `step`."
 )
+
+_compiled: set[bool] = set()  # whether for models with values
 
 
 def sound_draws(ran_away: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -69,16 +75,23 @@ class Rollouts(NamedTuple):
     until: np.ndarray  # where it would have ended without a terminal event
     ran_away: np.ndarray
     scores: Scores = Scores(np.zeros(0), np.zeros(0))  # with a first axis of rollouts
+    by_threshold: np.ndarray = np.zeros(0)  # [rollout, rule] the score of each threshold that was drawn
+    measurements: Measurements = Measurements.none()  # by rollout, where the replay keeps values
 
     @classmethod
     def observed(cls, data: EventData) -> Rollouts:
         everyone, never = np.arange(data.n_subjects), np.zeros(data.n_subjects, bool)
-        return cls(data.subject, data.time, data.kind, everyone, data.start, data.end, data.follow_until, never)
+        records = cls(data.subject, data.time, data.kind, everyone, data.start, data.end, data.follow_until, never)
+        return records._replace(measurements=data.measurements)
 
     def table(self, data: EventData) -> pd.DataFrame:
         """Columns subject, time, event."""
         names = pd.array(data.types, dtype="str").take(self.kind)
         return pd.DataFrame({"subject": data.ids[self.subject][self.rollout], "time": self.time, "event": names})
+
+    def value_table(self, data: EventData) -> pd.DataFrame:
+        """Columns subject, time, name, value."""
+        return self.measurements.table(data.ids[self.subject], data.variables)
 
     @property
     def inside(self) -> np.ndarray:
@@ -97,28 +110,45 @@ class Rollouts(NamedTuple):
 class Cohort:
     """A data set made ready to be replayed. If not `factual`, nothing after the start is taken as observed.
 
-    `fine` keeps the fit's own grid, by which rates can be integrated.
+    `fine` keeps the fit's own grid, by which rates can be integrated. A forecast gives the subjects and times at which
+    values are to be `shown`, and the records then run on to each subject's last.
     """
 
-    def __init__(self, problem: HawkesProblem, seed: int, *, factual: bool = True, fine: bool = False) -> None:
+    def __init__(
+        self,
+        problem: HawkesProblem,
+        seed: int,
+        *,
+        factual: bool = True,
+        fine: bool = False,
+        shown: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
         require_count(seed, "seed", least=0)
         self.problem, self.data, self.factual = problem, problem.data, factual
         self.until = self.data.follow_until
-        data = self.data
+        if shown is not None:
+            self.until = self.data.end.copy()
+            np.maximum.at(self.until, *shown)
+        data, self.visits = self.data, None
+        if problem.donors is not None:
+            planned = problem.donors.carry_on(data, self.until)
+            self.visits = Visits.of(planned if factual else to_be_drawn(planned), problem.value_scales, shown)
         if not factual:
             past = ~data.scored
             data = replace(data, subject=data.subject[past], time=data.time[past], kind=data.kind[past], end=data.start)
-        self.known = data if factual else replace(data, end=self.until)
+        self.taken_as_given = data if factual else replace(data, end=self.until)
         step, cuts = problem.step, problem.cuts
-        if problem.structure.states == 1 and factual and not fine:
+        if problem.structure.states == 1 and factual and not fine and self.visits is None:
             # With no state to abduct, cells only keep the rows short; and the real events mostly do that.
             step, cuts = step * 8, 0
-        self.timeline = build_timeline(data, problem.structure, step, problem.timed, cuts=cuts, until=self.until)
-        self.keys, self.features = noise.subject_keys(data.ids, seed), problem.known
+        self.timeline = build_timeline(
+            data, problem.structure, step, problem.timed, cuts=cuts, until=self.until, visits=self.visits
+        )
+        self.keys, self.known = noise.subject_keys(data.ids, seed), problem.known_with(self.visits)
 
     @cached_property
     def packing(self) -> Packing:
-        return pack(self.timeline, self.problem.structure)
+        return pack(self.timeline, self.problem.structure, self.data, self.problem.value_scales)
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -136,17 +166,42 @@ class Cohort:
         paths = np.zeros((len(drawn), len(self.timeline.time) if self.factual else 1), np.int8)
         if self.factual and problem.structure.states > 1:
             for path, parameters, draw in zip(paths, drawn, index, strict=True):
-                keys = padded(noise.fold_each(self.keys, int(draw)), len(self.features.covariates))
-                path[:] = draw_path(problem.structure, parameters, self.packing, self.features, keys, self._places)
-        return Worlds(np.asarray(index), Parameters(*map(np.array, zip(*drawn, strict=True))), paths)
+                keys = padded(noise.fold_each(self.keys, int(draw)), len(self.known.covariates))
+                path[:] = draw_path(problem.structure, parameters, self.packing, self.known, keys, self._places)
+        return Worlds(np.asarray(index), jax.tree.map(lambda *parts: np.array(parts), *drawn), paths)
 
     @cached_property
     def records(self) -> Records:
         timeline, data = self.timeline, self.data
-        rows = timeline.time, timeline.kind, timeline.switch, timeline.factual, timeline.recorded, timeline.steps
-        return _plain(
-            Records(*rows, timeline.first, data.start, data.end, self.features.covariates, self._recorded_share())
+        records = Records(
+            time=timeline.time,
+            kind=timeline.kind,
+            switch=timeline.switch,
+            factual=timeline.factual,
+            recorded=timeline.recorded,
+            steps=timeline.steps,
+            visit=np.where(timeline.is_visit, np.cumsum(timeline.is_visit, dtype=np.int32) - 1, NONE),
+            renews=timeline.renews,
+            by_choice=choices_made(timeline, self.problem.structure)[0],
+            first=timeline.first,
+            start=data.start,
+            end=data.end,
+            covariates=self.known.covariates,
+            recorded_share=self._recorded_share(),
         )
+        return plain(records)
+
+    def measurements_in(self, subjects: np.ndarray, standard: np.ndarray) -> Measurements:
+        """By rollout and in the user's units, from the simulator's values [visit, variable] for these subjects."""
+        if self.visits is None or not len(standard):
+            return Measurements.none()
+        visit, rollout = rows_of(self.visits.subject, subjects)
+        place, variable = np.nonzero(~np.isnan(standard))
+        visit, standard = visit[place], standard[place, variable]
+        value = self.problem.value_scales.natural(standard, variable)
+        unchanged = standard == self.visits.standard[visit, variable]
+        value[unchanged] = self.visits.value[visit, variable][unchanged]
+        return Measurements(rollout[place], self.visits.time[visit], variable, value)
 
     def require_sound(self, rollouts: Rollouts) -> Rollouts:
         if rollouts.ran_away.any():
@@ -178,26 +233,29 @@ class Cohort:
 class Replay:
     """One plan on one cohort."""
 
-    def __init__(self, cohort: Cohort, plan: Plan, coupling: str = "separate") -> None:
+    def __init__(self, cohort: Cohort, plan: Plan, coupling: str = "separate", *, keeps_values: bool = False) -> None:
         require_known(coupling, ("separate", "gumbel"), "coupling")
-        self.cohort, self.plan = cohort, plan
+        self.cohort, self.plan, self.keeps_values = cohort, plan, keeps_values
         self.pooled = len(cohort.data.outcomes + cohort.data.terminal) if coupling == "gumbel" else 0
         self._roles, self._no_rules = roles_of(cohort.data, cohort.problem.structure), make_agent([], cohort.data)
         timeline = cohort.timeline
         self._watcher_steps = timeline.steps
         if plan.watcher.timed is not cohort.problem.timed:
-            middle = timeline.time - timeline.width / 2
+            middle = timeline.time - timeline.width / 2 - timeline.is_visit * SNAP * cohort.problem.step
             self._watcher_steps = steps_at(plan.watcher.timed, cohort.data, timeline.subject, middle)
         self._room = 1 << 17  # events; it grows to what one rollout needs
-        if not run_jobs.signatures:
+        if (has_values := cohort.visits is not None) not in _compiled:
             self._compile()
+            _compiled.add(has_values)
 
     def _compile(self) -> None:
         """By running no jobs, here and not on a worker's thread, where Ctrl-C would have to wait for it."""
-        none, draws = np.zeros(0, int), Parameters(*(column[None] for column in NO_MODEL.parameters))
+        none, nothing = np.zeros(0, int), np.zeros((0, 0))
+        parameters = jax.tree.map(lambda column: column[None], NO_MODEL.parameters)
+        draws = stacked_draws(parameters, np.zeros((0, 1)), np.zeros((1, 1), np.int8))
         jobs = Jobs(none, none, none.astype(np.uint64), none.astype(np.uint64))
         out = Output.empty(0, 0, self._no_rules)
-        run_jobs(self._setting(None), draws, np.zeros((1, 0, 0)), np.zeros((1, 1), np.int8), self._no_rules, jobs, out)
+        run_jobs(self._setting(None), self._charted(None), draws, self._no_rules, jobs, nothing, out, nothing)
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
@@ -207,9 +265,14 @@ class Replay:
 
     def run(self, worlds: Worlds, jobs: Jobs, agent: Agent | None = None) -> Rollouts:
         agent = agent or self.plan.agent or self._no_rules
-        setting = self._setting(agent.model)
-        agent, jobs = _plain(agent._replace(model=None, spread=float(agent.spread))), _plain(jobs)
-        time_ratios = _time_ratios(self.cohort.features.basis, worlds.parameters)
+        setting, charted = self._setting(agent.model), self._charted(agent.model)
+        agent, jobs = plain(agent._replace(model=None, spread=float(agent.spread))), plain(jobs)
+        draws = stacked_draws(worlds.parameters, self.cohort.known.basis, worlds.paths)
+        thresholds, by_threshold = draw_thresholds(agent, jobs.choice_key, self.cohort.problem.value_scales)
+        visited = np.zeros(len(jobs.subject) + 1, int)
+        if self.keeps_values and self.cohort.visits is not None:
+            visited[1:] = np.cumsum(np.diff(self.cohort.visits.first)[jobs.subject])
+        values = np.full((visited[-1], len(self.cohort.data.variables)), np.nan)
         parts: list[Output] = []
         done = events = runaways = 0
         while done < len(jobs.subject):
@@ -217,7 +280,7 @@ class Replay:
             # The first batch is small, so that a model whose every record runs away is soon found out.
             batch = Jobs(*(column[done : done + (JOBS_AT_ONCE if done else 32)] for column in jobs))
             out = Output.empty(self._room, len(batch.subject), agent)
-            finished = run_jobs(setting, worlds.parameters, time_ratios, worlds.paths, agent, batch, out)
+            finished = run_jobs(setting, charted, draws, agent, batch, thresholds[done:], out, values[visited[done] :])
             if not finished:
                 require_within("events", self._room, "Replay shorter records.")
                 self._room *= 4
@@ -234,41 +297,32 @@ class Replay:
         out = Output(*map(np.concatenate, zip(*parts, strict=True)))
         start, until = self.cohort.data.start[jobs.subject], self.cohort.until[jobs.subject]
         owner, scores = np.repeat(np.arange(done), out.size), Scores(out.by_logits, out.by_position)
-        return Rollouts(owner, out.time, out.kind, jobs.subject, start, out.end, until, out.status == RAN_AWAY, scores)
+        records = owner, out.time, out.kind, jobs.subject, start, out.end, until, out.status == RAN_AWAY
+        return Rollouts(*records, scores, by_threshold, self.cohort.measurements_in(jobs.subject, values))
+
+    def _charted(self, watched: Parameters | None) -> tuple[VisitRecords, ValueModel, ValueModel] | None:
+        if (visits := self.cohort.visits) is None:
+            return None
+        records = plain(VisitRecords(visits.standard, visits.measured, visits.shown, visits.first))
+        watcher = NO_VALUES if watched is None else value_model(self.plan.watcher, watched)
+        return records, value_model(self.cohort.problem), watcher
 
     def _setting(self, watched: Parameters | None) -> Setting:
         cohort, plan, structure = self.cohort, self.plan, self.cohort.problem.structure
-        watcher = NO_MODEL
-        if watched is not None:
-            ratios = _time_ratios(joint_basis(plan.watcher.timed), watched)
-            watcher = Model(_plain(watched), *_sources(plan.watcher.structure), ratios)
         return Setting(
             cohort.records,
-            _plain(plan.action),
+            plain(plan.action),
             self._roles,
-            *_sources(structure),
+            *sources_of(structure),
+            choices=np.array(structure.choices, int),
+            visit_gap=cohort.problem.value_scales.gap,
             step=float(cohort.problem.step),
             tick=cohort.problem.tick,
             is_factual=cohort.factual,
             redraws_state=structure.switching == "event",
             pooled=self.pooled,
             sees=SEES.index(plan.sees or "nothing"),
-            watcher=watcher,
+            watcher=NO_MODEL if watched is None else watcher_model(plan.watcher, watched),
             watcher_has_chain=plan.watcher.structure.has_chain,
             watcher_steps=self._watcher_steps,
         )
-
-
-def _time_ratios(basis: np.ndarray, parameters: Parameters) -> np.ndarray:
-    """[..., step, type]."""
-    return np.exp(basis @ parameters.timed.mT)
-
-
-def _sources(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
-    """Unsigned, which spares the simulator a test for a negative index at every use."""
-    return np.array(structure.exciters, np.uint64), np.array(structure.exposures, np.uint64)
-
-
-def _plain[Fields](fields: Fields) -> Fields:
-    """With its arrays contiguous and writable. Numba would compile again for any other layout."""
-    return jax.tree.map(lambda one: np.require(one, None, ["C", "W"]) if isinstance(one, np.ndarray) else one, fields)

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtr, ndtri, softmax
+from scipy.stats import norm
 
+from ppl_cf.counterfactual.thresholds import Above, Below, Past
 from ppl_cf.data.records import EventData
+from ppl_cf.data.spells import Rows
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.hawkes.structure import Structure
+from ppl_cf.hawkes.values.scales import Scales
+from ppl_cf.simulator import noise
 from ppl_cf.simulator.decisions import Agent
 from ppl_cf.simulator.intensity import NONE, Roles
 
@@ -20,16 +25,16 @@ EVEN = 100.0  # a spread at which the truncated Gaussian delay is uniform
 
 @dataclass(frozen=True)
 class Rule:
-    """When an event occurs, give one of some treatments (None: nothing) after a delay within bounds.
+    """On an event, or a value past a threshold, give one of some treatments (None: nothing) after a delay.
 
     The rule replaces the observed doses of the treatments that it names. It ignores a trigger that comes less than
     `min_gap` after a dose of one of them, or while one is due, and every trigger once `max_doses` have been given.
-    Followed without being optimised, it picks its options and its delay evenly.
+    Followed without being optimised, it picks its options, its delay and its threshold evenly.
 
     Parameters
     ----------
     when
-        The event that triggers it.
+        The event that triggers it; or `Below` or `Above`, and then every measurement that meets the condition does.
     give
         A treatment, or a list to choose from.
     delay
@@ -40,7 +45,7 @@ class Rule:
     >>> rule = cf.Rule(when="crisis", give=["low", "high", None], delay=(0.1, 4.0), min_gap=1.0)
     """
 
-    when: str
+    when: str | Past
     give: str | Sequence[str | None]
     delay: float | Sequence[float] = 0.0
     min_gap: float = 0.0
@@ -66,20 +71,25 @@ class Rule:
         return cast("tuple[float, float]", self.delay)
 
     def __str__(self) -> str:
-        return f"after {self.when} give {' or '.join(name or 'nothing' for name in self.give)}"
+        lead = "after" if isinstance(self.when, str) else "at"
+        return f"{lead} {self.when} give {' or '.join(name or 'nothing' for name in self.give)}"
 
 
 def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Agent:
     options = np.full((len(rules), 1 + max((len(set(rule.give) - {None}) for rule in rules), default=0)), NOTHING)
     for row, rule in zip(options, rules, strict=True):
-        require_known(rule.when, [name for name in data.types if name not in data.terminal], "trigger")
+        if isinstance(rule.when, Past):
+            rule.when.variable_in(data)
+        else:
+            require_known(rule.when, [name for name in data.types if name not in data.terminal], "trigger")
         for column, name in enumerate((name for name in rule.give if name is not None), start=1):
             require_known(name, (*data.treatments, *data.infusions.values()), "treatment")
             row[column] = data.types.index(name)
     allowed = options != NOTHING
     allowed[:, 0] = [None in rule.give for rule in rules]
+    limits = [rule.when if isinstance(rule.when, Past) else None for rule in rules]
     return Agent(
-        when=np.array([data.types.index(rule.when) for rule in rules], int),
+        when=np.array([data.types.index(rule.when) if isinstance(rule.when, str) else NONE for rule in rules], int),
         options=options,
         allowed=np.repeat(allowed[:, None], features, axis=1),
         logits=np.zeros((len(rules), features, options.shape[1])),
@@ -88,7 +98,52 @@ def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Age
         bounds=np.array([rule.bounds for rule in rules]).reshape(-1, 2),
         min_gap=np.array([float(rule.min_gap) for rule in rules]),
         max_doses=np.array([rule.max_doses or np.inf for rule in rules], float),
+        variable=np.array([limit.variable_in(data) if limit else NONE for limit in limits], int),
+        sign=np.array([limit.sign if limit else 0 for limit in limits], float),
+        lasting=np.array([limit.lasting if limit else 0 for limit in limits], float),
+        threshold_bounds=np.array([limit.bounds if limit else (0, 0) for limit in limits], float).reshape(-1, 2),
+        threshold=np.full(len(rules), 0.5),
     )
+
+
+def thresholds_at(agent: Agent, position: np.ndarray) -> np.ndarray:
+    """[..., rule] in the user's units."""
+    low, high = agent.threshold_bounds.T
+    return np.asarray(low + (high - low) * position)
+
+
+def draw_thresholds(agent: Agent, keys: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+    """[rollout, rule] standard thresholds, and their scores. One is drawn for a record, as a delay is for a dose."""
+    position, score = np.tile(agent.threshold, (len(keys), 1)), np.zeros((len(keys), len(agent.threshold)))
+    for rule in np.flatnonzero(np.ptp(agent.threshold_bounds, axis=1) * agent.spread):
+        low, high = -agent.threshold[rule] / agent.spread, (1 - agent.threshold[rule]) / agent.spread
+        mass = ndtr(high) - ndtr(low)
+        z = ndtri(ndtr(low) + mass * noise.uniform(noise.fold_each(~keys, int(rule))))
+        position[:, rule] += agent.spread * z
+        score[:, rule] = (z - (norm.pdf(low) - norm.pdf(high)) / mass) / agent.spread
+    thresholds, reads = thresholds_at(agent, position), agent.variable != NONE
+    thresholds[:, reads] = scales.standard(thresholds[:, reads], agent.variable[reads])
+    return thresholds, score
+
+
+def value_conditions(agent: Agent, data: EventData) -> tuple[tuple[int, Past], ...]:
+    """Each treatment that no event triggers, with each condition on which it is given."""
+    on_events, found = set(agent.options[agent.when != NONE].ravel().tolist()), []
+    for rule in np.flatnonzero(agent.when == NONE):
+        threshold = agent.threshold_bounds[rule] if agent.spread else thresholds_at(agent, agent.threshold)[rule]
+        side = Above if agent.sign[rule] > 0 else Below
+        condition = side(data.variables[agent.variable[rule]], threshold, float(agent.lasting[rule]))
+        found += [(kind, condition) for kind in set(agent.options[rule].tolist()) - on_events - {NOTHING}]
+    return tuple(found)
+
+
+def decided_at_the_start(agent: Agent, doses: Rows, data: EventData) -> np.ndarray:
+    """[dose] whether it came at the very start, with a value that one of its rules reads. It is then theirs to give."""
+    measured, decided = data.measurements, np.zeros(len(doses.time), bool)
+    for variable, options in zip(agent.variable, agent.options, strict=True):
+        read = measured.subject[(measured.variable == variable) & (measured.time == data.start[measured.subject])]
+        decided |= np.isin(doses.kind, options) & np.isin(doses.subject, read)
+    return decided & (doses.time == data.start[doses.subject])
 
 
 def ruled_types(agent: Agent) -> set[int]:
@@ -113,10 +168,12 @@ def spared_states(agent: Agent, states: int) -> frozenset[tuple[int, int]]:
 def revised_subjects(agent: Agent, data: EventData) -> np.ndarray:
     """[subject] whether the rules have a trigger to answer, or a dose to replace."""
     stop_of = _stops(data)[0][agent.when]
-    stopped = agent.when[(stop_of != NONE) & (agent.options == stop_of[:, None]).any(1)]
+    stopped = agent.when[(agent.when != NONE) & (stop_of != NONE) & (agent.options == stop_of[:, None]).any(1)]
     triggers = np.isin(data.kind, agent.when) & (data.time >= data.start[data.subject])
     doses = np.isin(data.kind, list(ruled_types(agent))) & data.scored
-    return np.bincount(data.subject[triggers | doses | np.isin(data.kind, stopped)], minlength=data.n_subjects) > 0
+    revised = data.subject[triggers | doses | np.isin(data.kind, stopped)]
+    read = data.measurements.subject[np.isin(data.measurements.variable, agent.variable)]
+    return np.bincount(np.append(revised, read), minlength=data.n_subjects) > 0
 
 
 def roles_of(data: EventData, structure: Structure) -> Roles:

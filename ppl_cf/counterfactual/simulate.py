@@ -19,24 +19,37 @@ from ppl_cf.limits import require_within
 PILOT_SUBJECTS, PILOT_CELLS = 32, 500
 
 
-def fresh_replay(cohort: Cohort, intervention: Any = ()) -> Replay:
+def fresh_replay(cohort: Cohort, intervention: Any = (), *, keeps_values: bool = False) -> Replay:
     """On a cohort that is not factual, so that edits see only the doses given by the start."""
     if any(
         isinstance(part, Shift) for part in (intervention if isinstance(intervention, list | tuple) else [intervention])
     ):
         raise InputError("A shift moves observed doses, and new subjects have none. Use `counterfactual`.")
-    return Replay(cohort, make_plan(intervention, cohort.problem.on(cohort.known)))
+    return Replay(cohort, make_plan(intervention, cohort.problem.on(cohort.taken_as_given)), keeps_values=keeps_values)
 
 
 def simulate(
-    problem: HawkesProblem, values: Values, subjects: int, end: float, seed: int, intervention: Any = ()
+    problem: HawkesProblem,
+    values: Values,
+    subjects: int,
+    end: float,
+    seed: int,
+    intervention: Any = (),
+    *,
+    measured: bool = False,
 ) -> pd.DataFrame:
-    """A new subject takes the covariates, history and clock of one in the data, and is watched over (0, end]."""
+    """Their events, or their `measured` values.
+
+    A new subject takes the covariates, history, clock and visits of one in the data, and is watched over (0, end].
+    """
     require_count(subjects, "subjects")
     require_number(end, "`end`", above=0)
     require_within("grid cells", subjects * max(end / problem.step, 1), "Simulate fewer or shorter records.")
     like = problem.data.sample(subjects, seed, repeat=True)
-    past = ~like.scored
+    if problem.donors is not None:
+        like = problem.donors.carry_on(like, like.start + end)
+    past, visits = ~like.scored, like.measurements
+    visits = visits._replace(time=visits.time - like.start[visits.subject])
     data = replace(
         like.blank(subjects, end),
         covariates=like.covariates,
@@ -44,17 +57,20 @@ def simulate(
         subject=like.subject[past],
         time=(like.time - like.start[like.subject])[past],
         kind=like.kind[past],
+        measurements=visits.where(visits.time <= end),
     )
     fresh = problem.on(data)
 
     def run(part: HawkesProblem) -> pd.DataFrame:
         cohort = Cohort(part, seed, factual=False)
-        rollouts = fresh_replay(cohort, intervention).everyone(cohort.abduct([values], np.zeros(1, int)))
-        return cohort.require_sound(rollouts).table(cohort.data)
+        replay = fresh_replay(cohort, intervention, keeps_values=measured)
+        rollouts = cohort.require_sound(replay.everyone(cohort.abduct([values], np.zeros(1, int))))
+        return rollouts.value_table(cohort.data) if measured else rollouts.table(cohort.data)
 
     # A pilot tells how many events to expect. Where records can end early, longer ones need not hold more.
     few, length = min(subjects, PILOT_SUBJECTS), min(end, PILOT_CELLS * problem.step)
     pilot = replace(data.take(np.arange(few)), end=np.full(few, length), planned_end=None)
+    pilot = replace(pilot, measurements=pilot.measurements.where(pilot.measurements.time <= length))
     pilot = replace(pilot, horizon=length if data.terminal else None)
     expected = len(run(problem.on(pilot))) * subjects / few * (1 if data.terminal else end / length)
     require_within("events", expected, "Simulate fewer or shorter records.")
@@ -65,7 +81,7 @@ def simulate(
 def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measure: Any) -> list[Any]:
     """`measure(records)` of the study run again under each set of values; None where a record ran away."""
     cohort = Cohort(problem, seed, factual=False)
-    replay, size = fresh_replay(cohort), problem.data.n_subjects
+    replay, size = fresh_replay(cohort, keeps_values=True), problem.data.n_subjects
 
     def run(worlds: Any) -> list[Any]:
         rollouts = replay.everyone(worlds)
@@ -79,4 +95,6 @@ def _as_records(like: EventData, rollouts: Rollouts, draw: int) -> EventData:
     first, stop = draw * like.n_subjects, (draw + 1) * like.n_subjects
     rows = slice(*np.searchsorted(rollouts.rollout, [first, stop]))
     subject, kind = rollouts.rollout[rows] - first, rollouts.kind[rows].astype(int)
-    return replace(like, subject=subject, time=rollouts.time[rows], kind=kind, end=rollouts.end[first:stop])
+    measured = rollouts.measurements.where(np.arange(*np.searchsorted(rollouts.measurements.subject, [first, stop])))
+    records = replace(like, subject=subject, time=rollouts.time[rows], kind=kind, end=rollouts.end[first:stop])
+    return replace(records, measurements=measured._replace(subject=measured.subject - first))

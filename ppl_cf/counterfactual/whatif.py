@@ -59,10 +59,10 @@ class WhatIf:
             self._tallies[key] = tally(replay, self._values, [np.arange(len(members))], points)[0][0]
         return Tally(*(column[self._kept] for column in self._tallies[key]))
 
-    def _prepare(self, data: EventData, *, changed: bool = True) -> Replay:
+    def _prepare(self, data: EventData, *, changed: bool = True, keeps_values: bool = False) -> Replay:
         problem = self.fit.problem.on(data)
         plan = make_plan(self.intervention if changed else [], problem, self.others)
-        return Replay(Cohort(problem, self.seed), plan, self.coupling)
+        return Replay(Cohort(problem, self.seed), plan, self.coupling, keeps_values=keeps_values)
 
     @cached_property
     def completes_records(self) -> bool:
@@ -107,11 +107,39 @@ class WhatIf:
 
         def tabulate(worlds: Worlds) -> pd.DataFrame:
             rollouts = replay.everyone(worlds)
-            table, draw = rollouts.table(data), worlds.numbers[rollouts.rollout // data.n_subjects]
-            table.insert(1, "draw", draw)
-            return table[self._kept[draw]]
+            return self._by_draw(rollouts.table(data), worlds, rollouts.rollout // data.n_subjects)
 
         return pd.concat(replay.cohort.each_chunk(self._values, tabulate), ignore_index=True)
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """Columns subject, draw, time, name, value: what each replay would have measured."""
+        return self._marked(self._measured(self.data))
+
+    def values_of(self, subjects: Subjects) -> pd.DataFrame:
+        """The rows of `values` for some subjects, without replaying the rest.
+
+        Examples
+        --------
+        >>> if whatif.data.variables:
+        ...     charts = whatif.values_of([0, 1])
+        """
+        return self._marked(self._measured(self.data.take(self.data.positions(subjects))))
+
+    def _measured(self, data: EventData) -> pd.DataFrame:
+        data.require_variables()
+        require_within("events", self.draws * len(data.measurements.time), "Ask for some subjects' with `values_of`.")
+        replay = self._prepare(data, keeps_values=True)
+
+        def tabulate(worlds: Worlds) -> pd.DataFrame:
+            rollouts = replay.everyone(worlds)
+            return self._by_draw(rollouts.value_table(data), worlds, rollouts.measurements.subject // data.n_subjects)
+
+        return pd.concat(replay.cohort.each_chunk(self._values, tabulate), ignore_index=True)
+
+    def _by_draw(self, table: pd.DataFrame, worlds: Worlds, world: np.ndarray) -> pd.DataFrame:
+        table.insert(1, "draw", worlds.numbers[world])
+        return table[self._kept[worlds.numbers[world]]]
 
     def times_at_risk(self, among: Among = "all") -> np.ndarray:
         """For each draw, the mean length of the replayed records."""
@@ -226,6 +254,8 @@ class WhatIf:
                 "Who was lost to follow-up depends on their treatment, events or covariates. So for the risks, the "
                 "model carries every record on to the horizon, in both worlds."
             )
+        if data.variables:
+            notes.append("Values are measured when they were in fact; past a record's real end, when another's were.")
         if len(data.gaps.subject):
             notes.append("Recording gaps stay as they were, so counts are of events that would have been recorded.")
         held = "were held as observed" if self.others == "hold" else "responded as the model says"

@@ -13,12 +13,14 @@ from ppl_cf.data.covariates import choose_covariates, is_all, read_covariates, r
 from ppl_cf.data.doses import dose_at_start, find_arm, heed_amounts
 from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_clock_from_zero, require_length, snap
 from ppl_cf.data.names import Declared, Names, as_names, count_labels, tally
+from ppl_cf.data.plausible import Limits
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows, alternate_infusions, inside_gaps, merge_gaps, run_starts
 from ppl_cf.data.start_stop import from_start_stop, is_start_stop
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.survival import as_start_stop, is_survival_table, require_no_censoring_rows
 from ppl_cf.data.tables import Reader, Source, Table, listing
+from ppl_cf.data.values import VALUE_PARTS, with_measurements
 from ppl_cf.errors import InputError
 
 
@@ -34,6 +36,9 @@ def read_events(
     start: Moment | None = None,
     infusions: Names | Mapping[str, str] = (),
     gaps: Source | None = None,
+    measurements: Source | None = None,
+    variables: Names | None = None,
+    limits: Limits | None = None,
     covariates: Names | None = None,
     group: str | None = None,
     columns: Mapping[str, str | None] | None = None,
@@ -66,6 +71,12 @@ def read_events(
         time in a `stop` column.
     gaps
         A table with the columns subject, event, start and stop: spells (start, stop] when a type went unrecorded.
+    measurements
+        A table of measured values, with the columns subject, time, name and value; or with a column for each name.
+    variables
+        Which of those names to read. By default all.
+    limits
+        The least and greatest possible value of some variables, as in {"map": (20, 200)}. Others are left out.
     covariates
         Which further columns of `subjects` are covariates: their names, "all", or [] for none.
     group
@@ -95,6 +106,9 @@ def read_events(
 
     subject_table = None if subjects is None else reader.open(subjects, "subjects", SUBJECT_PARTS)
     gap_tables = [] if gaps is None else [reader.open(gaps, "gaps", ["subject", "event", "start", "stop"])]
+    value_table = None if measurements is None else reader.open(measurements, "measurements", VALUE_PARTS)
+    if value_table is None and (variables is not None or limits is not None):
+        raise InputError("variables= and limits= describe a table of measured values. Give one with measurements=.")
     if isinstance(table_or_path, list | tuple | np.ndarray):
         table, implied, _ = layouts.from_arrays(table_or_path, as_names(nodes), declared, end, reader)
         if subject_table is None and implied is not None:
@@ -163,6 +177,8 @@ def read_events(
         data = _with_planned_ends(data, stated_ends, reader)
     if gap_tables:
         data = replace(data, gaps=_read_gaps(gap_tables, data, declared, roster, clock))
+    if value_table is not None:
+        data = with_measurements(data, value_table, variables, limits, roster, clock)
     if is_all(covariates):
         require_no_hindsight(data, roster.table.source)
         reader.note(len(chosen), f"Further columns taken as baseline covariates: {listing(chosen, 20)}.")

@@ -11,9 +11,10 @@ from ppl_cf.data.doses import heed_amounts
 from ppl_cf.data.events import read_stops
 from ppl_cf.data.layouts import OUR_COLUMNS
 from ppl_cf.data.names import Declared
-from ppl_cf.data.records import EventData
+from ppl_cf.data.records import EventData, Measurements
 from ppl_cf.data.spells import Rows, alternate_infusions
-from ppl_cf.data.tables import Reader, Source, listing
+from ppl_cf.data.tables import Reader, Source, Table, listing
+from ppl_cf.data.values import VALUE_PARTS, gathered, time_column, variables_in
 from ppl_cf.errors import InputError
 
 
@@ -36,10 +37,7 @@ def read_history(
     reader.require_mapped_columns()
     if not len(table):
         return np.zeros(0), np.zeros(0, int)
-    if table.has("subject"):
-        ids = read_labels(table, table.column("subject")).values
-        if len(ids) > 1:
-            raise InputError(f"{table.source} has {len(ids):,} subjects ({listing(ids)}). Pass the rows of one.")
+    _require_one_subject(table)
     declared = Declared.check(like.outcomes, like.terminal, like.treatments, like.infusions, rename)
     table, kind = heed_amounts(*declared.select(table, "rows"), declared)
     clock, subject = _clock(reader, like, start), np.zeros(len(kind), int)
@@ -50,6 +48,35 @@ def read_history(
         rows = alternate_infusions(rows, stop, declared, reader)
     reader.finish()
     return rows.sorted()[1:]
+
+
+def read_values_so_far(
+    table_or_path: Source, one: EventData, *, start: Moment | None = None, **settings: Any
+) -> Measurements:
+    """The measurements of `one` subject by their end. Variables that have not been measured yet need no rows."""
+    reader = Reader(**settings)
+    table = reader.open(table_or_path, "measurements", VALUE_PARTS)
+    if not len(table):
+        return Measurements.none()
+    _require_one_subject(table)
+    found, clock, subject = (
+        variables_in(table, None, one.variables),
+        _clock(reader, one, start),
+        np.zeros(len(table), int),
+    )
+    time = clock.column(table, time_column(table), subject)
+    _require_unit(clock)
+    by_position = {one.variables.index(name): variable for name, variable in found.items()}
+    measurements = gathered(by_position, subject, time, time <= one.end[0], reader)
+    reader.finish()
+    return measurements
+
+
+def _require_one_subject(table: Table) -> None:
+    if table.has("subject"):
+        ids = read_labels(table, table.column("subject")).values
+        if len(ids) > 1:
+            raise InputError(f"{table.source} has {len(ids):,} subjects ({listing(ids)}). Pass the rows of one.")
 
 
 def read_instant(at: Moment, like: EventData, *, start: Moment | None = None, **settings: Any) -> float:

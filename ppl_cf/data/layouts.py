@@ -15,7 +15,10 @@ from ppl_cf.data.tables import Reader, Table, listing
 from ppl_cf.errors import InputError
 from ppl_cf.limits import require_within
 
-OUR_COLUMNS = ("subject", "time", "event", "start", "end", "stop", "status", "treatment", "amount")
+OUR_COLUMNS = (
+    *("subject", "time", "event", "start", "end", "stop", "status", "treatment", "amount"),
+    *("measured_at", "name", "value", "unit"),
+)
 NOT_ARRAYS = "A list must hold arrays of numeric times. Pass rows of a table as a DataFrame."
 
 

@@ -23,6 +23,38 @@ class Gaps(NamedTuple):
         return cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0))
 
 
+class Measurements(NamedTuple):
+    """Sorted by (subject, time, variable), with one value for each. NaN marks one that a replay is to draw."""
+
+    subject: np.ndarray
+    time: np.ndarray
+    variable: np.ndarray
+    value: np.ndarray
+
+    @classmethod
+    def none(cls) -> Measurements:
+        return cls(np.zeros(0, int), np.zeros(0), np.zeros(0, int), np.zeros(0))
+
+    def where(self, keep: np.ndarray) -> Measurements:
+        return Measurements(*(column[keep] for column in self))
+
+    def joined(self, other: Measurements) -> Measurements:
+        return Measurements(*map(np.concatenate, zip(self, other, strict=True))).sorted()
+
+    def sorted(self) -> Measurements:
+        return self.where(np.lexsort((self.variable, self.time, self.subject)))
+
+    def latest(self, subject: np.ndarray, time: np.ndarray, field: str, none: float) -> np.ndarray:
+        """A field of the last measurement by each of these times; `none` before a subject's first."""
+        row = np.searchsorted(self.subject + 1j * self.time, subject + 1j * time, side="right")
+        return np.where(np.append(-1, self.subject)[row] == subject, np.append(none, getattr(self, field))[row], none)
+
+    def table(self, ids: np.ndarray, variables: tuple[str, ...]) -> pd.DataFrame:
+        """Columns subject, time, name, value."""
+        names = pd.array(variables, dtype="str").take(self.variable)
+        return pd.DataFrame({"subject": ids[self.subject], "time": self.time, "name": names, "value": self.value})
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class EventData:
     """Who had which event when. Made by `read_events`.
@@ -30,6 +62,7 @@ class EventData:
     Events are sorted by (subject, time, kind); `subject` indexes `ids` and `kind` indexes `types`. A subject is
     watched over (start, end]. Events at or before the start are history, and none lies after the end. A terminal
     event is at its subject's end. An infusion's starts and stops alternate, at distinct times, a start first.
+    No measurement lies after its subject's end.
     """
 
     outcomes: tuple[str, ...]
@@ -52,6 +85,8 @@ class EventData:
     notes: tuple[str, ...] = ()  # what was left out or adjusted while reading
     planned_end: np.ndarray | None = None  # [subject] see `follow_until`; None leaves them all to be drawn
     timezone: str | None = None  # of the local clock, where `origin` is in UTC
+    variables: tuple[str, ...] = ()  # what `measurements.variable` indexes
+    measurements: Measurements = field(default_factory=Measurements.none)
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -103,6 +138,7 @@ class EventData:
             time=np.zeros(0),
             kind=none,
             gaps=Gaps.none(),
+            measurements=Measurements.none(),
             horizon=float(end) if self.terminal else None,
             origin=None,
             planned_end=None,
@@ -118,6 +154,7 @@ class EventData:
         """The records of the subjects at these positions, in this order."""
         rows, subject = rows_of(self.subject, positions)
         gap_rows, gap_subject = rows_of(self.gaps.subject, positions)
+        measured_rows, measured_subject = rows_of(self.measurements.subject, positions)
         return replace(
             self,
             ids=self.ids[positions],
@@ -131,6 +168,7 @@ class EventData:
             time=self.time[rows],
             kind=self.kind[rows],
             gaps=Gaps(gap_subject, *(column[gap_rows] for column in self.gaps[1:])),
+            measurements=self.measurements.where(measured_rows)._replace(subject=measured_subject),
         )
 
     def positions(self, subjects: Any) -> np.ndarray:
@@ -159,6 +197,22 @@ class EventData:
         return pd.DataFrame({"subject": self.ids[self.subject], "time": self.time, "event": names[self.kind]})
 
     @property
+    def values(self) -> pd.DataFrame:
+        """The measurements, with the columns subject, time, name, value."""
+        return self.measurements.table(self.ids, self.variables)
+
+    def require_variables(self) -> None:
+        if not self.variables:
+            raise InputError("These records have no measured values. Read them with read_events(measurements=...).")
+
+    def value_summary(self) -> pd.DataFrame:
+        """For each variable: its measurements, the subjects who had one, and its least, median and greatest value."""
+        by_name = self.values.groupby("name")
+        table = by_name["value"].agg(measurements="size", least="min", median="median", greatest="max")
+        table.insert(1, "subjects", by_name["subject"].nunique())
+        return table.reindex(pd.Index(self.variables, name="name"))
+
+    @property
     def subjects(self) -> pd.DataFrame:
         """Columns subject, start, end, and the covariates."""
         covariates = dict(zip(self.covariate_names, self.covariates.T, strict=True))
@@ -183,7 +237,8 @@ class EventData:
     def __repr__(self) -> str:
         watched = f"{(self.end - self.start).sum():,.6g} {self.unit or 'time units'}"
         head = f"{self.n_subjects:,} subjects, {self.scored.sum():,} events in {watched}"
-        return "\n".join([head, self.summary().to_string(), *self.notes])
+        tables = [self.summary(), self.value_summary()] if self.variables else [self.summary()]
+        return "\n".join([head, *(table.to_string() for table in tables), *self.notes])
 
 
 def rows_of(owner: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,9 @@ ALIASES = {
     "event": ("code",),
     "start": ("tstart", "t.start"),
     "stop": ("tstop", "t.stop"),
+    "name": ("variable", "parameter", "labname", "analyte", "code", "itemid", "dvid"),
     "value": ("numeric_value",),
+    "unit": ("units", "uom", "valueuom"),
     "amount": ("dose", "amt", "rate", "value", "numeric_value"),
 }
 

@@ -87,7 +87,8 @@ def _same_evidence(one: Fit[Any], other: Fit[Any]) -> bool:
         data = fit.data
         arrays = [data.ids, data.group, data.time, *fit.problem.observed[0].values()]
         if isinstance(data, EventData):  # time at risk is scored as well as events
-            arrays += [np.array(data.types), data.kind, data.start, data.end, *data.gaps]
+            arrays += [np.array(data.types), data.kind, data.start, data.end, *data.gaps, *data.measurements]
+            arrays.append(np.array(fit.problem.structure.choices))  # a chance and a density do not compare
         return arrays
 
     ours, theirs = scored(one), scored(other)

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppl_cf.counterfactual.plan import Plan
+from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.diagnostics.negative_control import NegativeControl
 from ppl_cf.diagnostics.spare_state import SpareState
 from ppl_cf.diagnostics.verdict import TOO_FEW_EVENTS, Verdict, by_reason
 from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.posterior import Reading
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.timeline import last_full
 
@@ -19,8 +22,12 @@ LEAST_SUBJECTS = 10
 LEAST_EVENTS = 20  # on each side: a rate ratio is then known to within a factor of about 1.7
 LEAST_OVERLAP = 0.05
 EXPOSED = 0.5
+MOST_FOREGONE = 0.5  # of the doses that are chosen at visits
 # The checks of a fit that bear on every causal answer. The rest concern single parameters.
-BEARING = ("optimiser", "R-hat", "divergences", "stability", "time rescaling", "predicted counts", "predicted gaps")
+BEARING = (
+    *("optimiser", "R-hat", "divergences", "stability", "time rescaling"),
+    *("predicted counts", "predicted gaps", "predicted values", "times of visits"),
+)
 
 
 class Question(NamedTuple):
@@ -30,6 +37,11 @@ class Question(NamedTuple):
     extends: bool = False  # whether it may treat where nobody was treated
     spared: Collection[tuple[int, int]] = ()  # (treatment, state) in which it gives no dose all the same
     risks_of: EventData | None = None  # the records whose risks by the horizon it asks for
+    only_when: Collection[tuple[int, Past]] = ()  # (treatment, condition), where it gives none unless one is met
+
+    @classmethod
+    def of(cls, plan: Plan, risks_of: EventData | None = None) -> Question:
+        return cls(plan.named, plan.extends, plan.spared, risks_of, plan.only_when)
 
 
 class Evidence:
@@ -89,8 +101,10 @@ class Evidence:
             for why in self.fit.refusals(name)
         ]
         reasons |= {one: one.figure for one in intervals}
+        choices = [self._choices(kind)] if kind in self.fit.problem.structure.choices else []
+        reasons |= dict.fromkeys(choices, f"the chart all but dictates when {name} is given")
         return Verdict(
-            (subjects, *events.values(), overlap, control, spare_state, *intervals),
+            (subjects, *events.values(), overlap, *choices, control, spare_state, *intervals),
             tuple(reason for one, reason in reasons.items() if one.verdict == "fail"),
             dict.fromkeys(thin, TOO_FEW_EVENTS),
         )
@@ -128,16 +142,32 @@ class Evidence:
         return finding(f"{name}: {outcome} events", figure, advice, fail=least < LEAST_EVENTS)
 
     @cached_property
+    def _reading(self) -> Reading:
+        return self.fit.problem.read(self.fit.centre)
+
+    def _choices(self, kind: int) -> Finding:
+        """Positivity: had a dose been certain, no like visit would show what follows without one."""
+        reading, visits = self._reading, self.timeline.is_visit
+        chance = (reading.responsibility[visits] * reading.expected[visits, :, kind]).sum(1)
+        foregone = chance[chance > 1 - LEAST_OVERLAP].sum() / (chance.sum() + 1e-100)
+        figure = f"{foregone:.0%} of the doses at visits had a chance of over {1 - LEAST_OVERLAP:.0%}"
+        advice = "The effect is extrapolated. It takes records in which like charts were treated both ways."
+        return finding(f"{self.data.types[kind]}: choices", figure, advice, fail=foregone > MOST_FOREGONE)
+
+    @cached_property
     def _strata(self) -> dict[str, np.ndarray]:
-        """Each row's time in each state, and in the lowest and highest third of each covariate."""
+        """Each row's time in each state, and in the lowest and highest third of each covariate and level."""
         timeline, data = self.timeline, self.data
         time = timeline.width * timeline.inside
-        states = self.fit.problem.read(self.fit.centre).responsibility
+        states = self._reading.responsibility
         strata = {f"in state {state}": time * share for state, share in enumerate(states.T)}
         for name, values in zip(data.covariate_names, data.covariates.T, strict=True):
             low, high = np.quantile(values, [1 / 3, 2 / 3])
             strata[f"at low {name}"] = time * ((values <= low) & (values < values.max()))[timeline.subject]
             strata[f"at high {name}"] = time * ((values >= high) & (values > values.min()))[timeline.subject]
+        for name, level in zip(data.variables, self._reading.level.T, strict=True):
+            low, high = np.quantile(level, [1 / 3, 2 / 3], weights=time, method="inverted_cdf")
+            strata[f"at low {name}"], strata[f"at high {name}"] = time * (level < low), time * (level > high)
         return strata
 
     def _overlap(self, kind: int, exposed: np.ndarray, question: Question) -> Finding:
@@ -147,12 +177,19 @@ class Evidence:
         extends = question.extends and len(spared) < self.fit.problem.components
         watched = timeline.recorded[:, kind]
         time = timeline.width * timeline.inside * watched
+        conditions = [condition for treatment, condition in question.only_when if treatment == kind]
+        may_give, where = watched, ""
+        if conditions:
+            middle = timeline.time - timeline.width / 2
+            may_give = watched & np.any([one.holds_at(self.data, timeline.subject, middle) for one in conditions], 0)
+            where = f", with {' or '.join(map(str, conditions))}"
+            shares[f"on treatment{where}"] = time[exposed & may_give].sum() / (time[may_give].sum() + 1e-100)
         for label, weight in self._strata.items():
             on, total = weight[exposed & watched].sum(), weight[watched].sum()
             if on > 0.1 * time[exposed].sum():
                 shares[f"off treatment {label}"] = 1 - on / total
-            if extends and label not in spared and total > 0.1 * time.sum():
-                shares[f"on treatment {label}"] = on / total
+            if extends and label not in spared and weight[may_give].sum() > 0.1 * time[may_give].sum():
+                shares[f"on treatment {label}{where}"] = weight[exposed & may_give].sum() / weight[may_give].sum()
         worst = min(shares, key=shares.__getitem__, default=None)
         figure = "never given" if worst is None else f"at the least, {shares[worst]:.0%} of time is {worst}"
         advice = "The effect there is extrapolated. Ask about subjects who were treated both ways."

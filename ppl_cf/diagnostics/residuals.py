@@ -40,13 +40,14 @@ def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     cohort = Cohort(problem, seed, fine=True)
     timeline = cohort.timeline
     path = np.asarray(cohort.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
-    reading = read_blocks(problem.structure, problem.parameters(fit.centre), cohort.packing, problem.known)
+    reading = read_blocks(problem.structure, problem.parameters(fit.centre), cohort.packing, cohort.known)
     clock = np.cumsum(reading.expected[np.arange(len(path)), path], axis=0)
     elapsed, tick = np.cumsum(timeline.width), problem.tick or _rounding(problem.data)
     tick = np.minimum(tick, timeline.time - problem.data.start[timeline.subject])
     moment = elapsed - tick * rng.random(len(elapsed))
     tables = []
-    for kind in problem.structure.modelled:
+    # A choice at a visit has no waiting time.
+    for kind in np.setdiff1d(problem.structure.modelled, problem.structure.choices):
         occurs = (timeline.kind == kind) & timeline.inside & timeline.recorded[:, kind]
         expected = np.interp(np.sort(moment[occurs]), elapsed, clock[:, kind])
         tables.append(pd.DataFrame({"event": fit.data.types[kind], "residual": np.diff(expected, prepend=0)}))

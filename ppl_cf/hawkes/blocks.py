@@ -3,15 +3,29 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from ppl_cf.arrays import Array
 from ppl_cf.compute import bucket
+from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.lanes import stored_at
+from ppl_cf.hawkes.response_features import response_features
 from ppl_cf.hawkes.structure import Structure
-from ppl_cf.hawkes.timeline import NO_EVENT, Timeline, arrivals, exposure_and_risk
+from ppl_cf.hawkes.timeline import NO_EVENT, Timeline, arrivals, choices_made, exposure_and_risk, follows_event
+from ppl_cf.hawkes.values.scales import Scales
 
 BLOCK_ROWS = 2048
+
+
+class ValueRows(NamedTuple):
+    """What a row's levels are made from. They are those of the moment when they were last renewed."""
+
+    is_visit: Array
+    visit: Array  # how many the subject has had, this one included
+    lag: Array  # from the latest visit to that moment
+    responses: Array  # [feature, row] at that moment
+    chosen: Array  # [choice, row]
 
 
 class Rows(NamedTuple):
@@ -20,15 +34,16 @@ class Rows(NamedTuple):
     subject: Array
     opens: Array  # a subject's first row
     width: Array
-    kind: Array
+    kind: Array  # of the event at its end, unless that was chosen at a visit
     switch: Array
     arrivals: Array  # [exciter, row] events that join the decayed count as the row begins
     since: Array  # [exposure, row], as the row ends; negative before the first dose
     at_risk: Array  # [type, row]
     steps: Array  # [time term, row]
+    values: ValueRows | None
 
     def block(self, index: int | slice | Array) -> Rows:
-        return Rows(*(column[index] for column in self))
+        return jax.tree.map(lambda column: column[index], self)
 
     @property
     def cut_subjects(self) -> bool:
@@ -83,7 +98,22 @@ def block_starts(first: np.ndarray, capacity: int) -> np.ndarray:
     return np.array(starts)
 
 
-def pack(timeline: Timeline, structure: Structure, capacity: int | None = None) -> Packing:
+def _value_rows(timeline: Timeline, structure: Structure, data: EventData, scales: Scales) -> ValueRows:
+    subject, time, is_visit, rows = timeline.subject, timeline.time, timeline.is_visit, np.arange(len(timeline.time))
+    renews = timeline.renews | is_visit | follows_event(timeline.kind, timeline.width, is_visit)
+    renews[timeline.first[:-1]] = True
+    began = np.where(timeline.width > 0, np.roll(time, 1), time)
+    moment = began[np.maximum.accumulate(np.where(renews, rows, 0))]
+    so_far = np.cumsum(is_visit, dtype=np.int32)
+    visit = so_far - so_far[timeline.first[subject]]
+    lag = np.where(visit > 0, moment - time[np.maximum.accumulate(np.where(is_visit, rows, 0))], 0)
+    responses = response_features(data, structure, scales.response_decay, subject, time, moment)
+    return ValueRows(is_visit, visit, lag, responses, choices_made(timeline, structure)[1])
+
+
+def pack(
+    timeline: Timeline, structure: Structure, data: EventData, scales: Scales, capacity: int | None = None
+) -> Packing:
     capacity = capacity or block_size(structure, np.diff(timeline.first).max(), len(timeline.time))
     starts, stored = block_starts(timeline.first, capacity), stored_at(capacity)
     sizes = np.diff(starts)
@@ -92,7 +122,7 @@ def pack(timeline: Timeline, structure: Structure, capacity: int | None = None) 
     # Spare blocks cost memory but no time.
     room = bucket(blocks, least=16 if capacity == BLOCK_ROWS else 1) if blocks <= 256 else -(-blocks // 256) * 256
 
-    def laid_out(values: np.ndarray, fill: int = 0) -> np.ndarray:
+    def laid_out(values: Array, fill: int = 0) -> np.ndarray:
         out = np.full((room * capacity, *values.shape[1:]), fill, values.dtype)
         out[position] = values
         return np.ascontiguousarray(np.moveaxis(out.reshape(room, capacity, *values.shape[1:]), 1, -1))
@@ -103,11 +133,12 @@ def pack(timeline: Timeline, structure: Structure, capacity: int | None = None) 
         subject=laid_out(timeline.subject),
         opens=laid_out(np.diff(timeline.subject, prepend=-1) != 0, True),
         width=laid_out(timeline.width),
-        kind=laid_out(timeline.kind, NO_EVENT),
+        kind=laid_out(np.where(choices_made(timeline, structure)[0], NO_EVENT, timeline.kind), NO_EVENT),
         switch=laid_out(timeline.switch),
         arrivals=laid_out(arrivals(timeline, structure)),
         since=laid_out(since),
         at_risk=laid_out(at_risk),
         steps=laid_out(timeline.steps),
+        values=ValueRows(*map(laid_out, _value_rows(timeline, structure, data, scales))) if data.variables else None,
     )
     return Packing(rows, starts, position)

@@ -48,6 +48,7 @@ def maximum_likelihood(problem: HawkesProblem) -> Values | None:
         or structure.modulate
         or structure.covariates
         or structure.timed
+        or structure.variables
         or structure.coarse
         or structure.learned_decay
     ):

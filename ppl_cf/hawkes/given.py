@@ -18,7 +18,7 @@ def given_values(problem: HawkesProblem, written: Mapping[str, Any]) -> Values:
     for name, prior in problem.priors.items():
         labels = problem.coords[problem.sites[name].dims[-1]]
         kind = PARAMETERS[name].kind
-        blank = {"share": 1 / len(labels), "half-life": np.nan}.get(kind, 0.0)
+        blank = {"share": 1 / len(labels), "half-life": np.nan, "scale": np.nan}.get(kind, 0.0)
         value, entry = np.full(prior.shape(), blank), written.get(name, {})
         try:
             if not isinstance(entry, Mapping):
@@ -31,12 +31,13 @@ def given_values(problem: HawkesProblem, written: Mapping[str, Any]) -> Values:
             raise InputError(
                 f"{name!r} has the axes {problem.sites[name].dims}, of shape {value.shape}: {error}"
             ) from None
+        is_signed = kind in ("log ratio", "coefficient")
         if (
             np.isinf(value).any()
-            or (kind != "log ratio" and (value < 0).any())
-            or (kind == "half-life" and (value == 0).any())
+            or (not is_signed and (value < 0).any())
+            or (kind in ("half-life", "scale") and (value == 0).any())
         ):
-            raise InputError(f"{name!r} must be finite{'' if kind == 'log ratio' else ' and positive'}.")
+            raise InputError(f"{name!r} must be finite{'' if is_signed else ' and positive'}.")
         values[name] = value
     if abs(values.get("initial", np.ones(1)).sum() - 1) > 1e-9:
         raise InputError("'initial' must sum to 1.")

@@ -2,7 +2,8 @@
 
     log L = log sum_paths P(path) prod_rows exp(log rate(the row's event | state) - integral of sum_m rate_m(t | state))
 
-Where times are rounded, an event has the mean rate over its tick, and acts from the tick's end.
+Where times are rounded, an event has the mean rate over its tick, and acts from the tick's end. A visit adds the
+log density of its values, and for each dose that it decides, chosen * log(odds) - log(1 + odds).
 """
 
 from typing import Any, NamedTuple
@@ -17,24 +18,36 @@ from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.chain import Smoothed, forward_backward
 from ppl_cf.hawkes.features import NODES, Features, count_features, exposure_features, tick_shares
+from ppl_cf.hawkes.levels import Levels, row_levels, slots_of
 from ppl_cf.hawkes.structure import Known, Parameters, Structure, step_probabilities
 from ppl_cf.hawkes.timeline import FRESH, STEP
 
 
 class RowTerms(NamedTuple):
-    log_rate: Array  # [state, row] of the row's event; 0 where none is scored
+    log_rate: Array  # [state, row] of the row's event, or of its choices; 0 where none is scored
     total: Any  # [state, row] the compensator
     expected: Array  # [state, type, row] the same by type
     transition: Array  # [from, to, row]
     last_counts: Array  # what enters the next block
+    levels: Levels | None
 
     @property
     def log_emission(self) -> Array:
-        return self.log_rate - self.total
+        return self.log_rate - self.total + (0.0 if self.levels is None else self.levels.log_density)
 
 
 def row_terms(
     structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None
+) -> RowTerms:
+    return _row_terms(structure, parameters, rows, known, entering, _latest_visits(rows, known))
+
+
+def _latest_visits(rows: Rows, known: Known) -> Array | None:
+    return None if known.filtered is None else jnp.asarray(known.filtered)[slots_of(rows, known)]
+
+
+def _row_terms(
+    structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None, latest: Array | None
 ) -> RowTerms:
     """Rates and compensators in every state.
 
@@ -73,14 +86,43 @@ def row_terms(
     if len(modulated):
         nodes, own = zip(shares, exposed, strict=True), linear[:, modulated][..., np.append(0, parents + 1)]
         parts.append((modulated, sum(share.weighted(own) * jnp.exp(at.weighted(effect)) for share, at in nodes)))
-    if structure.covariates or structure.timed:
-        log_scale = _log_scale(structure, parameters, rows, known)
+    log_scale, levels, values, choices = _log_scale(structure, parameters, rows, known), None, parameters.values, None
+    if values is not None and rows.values is not None and latest is not None:
+        levels = row_levels(structure, values, rows, rows.values, known, latest)
+        log_scale += levels.log_ratio
+        if structure.choices:
+            chosen = np.array(structure.choices)
+            log_odds = jnp.log(at_end.weighted(linear[:, chosen]) * known.scales.gap + 1e-300) + log_scale[chosen]
+            if len(modulated):
+                # A visit's row has no width, so every node is at its instant.
+                log_odds += exposed[0].weighted(parameters.effect[:, chosen][..., exposures])
+            choices = _choice_terms(log_odds, rows.values.chosen, rows.values.is_visit & rows.at_risk[chosen])
+            log_scale += jnp.log(values.between)[:, None]
+    if structure.covariates or structure.timed or structure.variables:
         parts = [(targets, part * jnp.exp(log_scale[targets])) for targets, part in parts]
         log_rate += jnp.where(scored, log_scale, 0).sum(0)
     expected = [jnp.where(rows.at_risk[targets], part, 0) for targets, part in parts]
     by_type = jnp.concatenate(expected, axis=1)[:, np.argsort([*plain, *modulated])]
-    transition = _transitions(structure, parameters, rows, exposed_first, known.step)
-    return RowTerms(log_rate, sum(part.sum(1) for part in expected), by_type, transition, at_end.last)
+    total: Any = sum(part.sum(1) for part in expected)
+    if choices is not None:
+        log_rate, total = log_rate + choices.log_odds, total + choices.log_normaliser
+        by_type = by_type.at[:, np.array(structure.choices)].add(choices.chance)
+    transition = _transitions(structure, parameters, rows, exposed_first, levels, known.step)
+    return RowTerms(log_rate, total, by_type, transition, at_end.last, levels)
+
+
+class _ChoiceTerms(NamedTuple):
+    log_odds: Array  # [state, row] of what was chosen
+    log_normaliser: Array
+    chance: Array  # [state, choice, row]
+
+
+def _choice_terms(log_odds: Array, chosen: Array, is_open: Array) -> _ChoiceTerms:
+    return _ChoiceTerms(
+        jnp.where(is_open & chosen, log_odds, 0).sum(1),
+        jnp.where(is_open, jax.nn.softplus(log_odds), 0).sum(1),
+        jnp.where(is_open, jax.nn.sigmoid(log_odds), 0),
+    )
 
 
 def _log_scale(structure: Structure, parameters: Parameters, rows: Rows, known: Known) -> Any:
@@ -93,7 +135,9 @@ def _log_scale(structure: Structure, parameters: Parameters, rows: Rows, known: 
     return sum(parts)
 
 
-def _transitions(structure: Structure, parameters: Parameters, rows: Rows, exposed: Features, step: Array) -> Array:
+def _transitions(
+    structure: Structure, parameters: Parameters, rows: Rows, exposed: Features, levels: Levels | None, step: Array
+) -> Array:
     stays = np.eye(structure.states, dtype=bool)[..., None]
     transition = jnp.where(rows.switch == FRESH, parameters.initial[:, None], stays)
     if not structure.has_chain:
@@ -102,6 +146,8 @@ def _transitions(structure: Structure, parameters: Parameters, rows: Rows, expos
     if structure.movers:
         shift = parameters.shift[..., np.array(structure.exposures)]
         rates = jnp.exp(exposed.weighted(jnp.concatenate([jnp.log(rates + 1e-200), shift], axis=-1)))
+    if levels is not None and parameters.values is not None:
+        rates = rates * jnp.exp(parameters.values.switch_link @ levels.level)
     return jnp.where(rows.switch == STEP, step_probabilities(rates, step, stays, axis=1), transition)
 
 
@@ -116,20 +162,23 @@ def smooth(structure: Structure, log_emission: Array, transition: Array, rows: R
 
 def block_gradient(
     structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, observed_weight: ArrayLike
-) -> tuple[Array, Parameters]:
+) -> tuple[Array, Parameters, Array | None]:
     """Each row's log evidence, and the gradient of their sum: the complete-data score weighted by responsibilities.
 
     With `observed_weight` 0 instead of 1 the gradient leaves out what happened (events and switches) and keeps what was
-    expected to. Those are the denominators of the EM updates.
+    expected to. Those are the denominators of the EM updates. Last comes the gradient by each row's entry of
+    `known.filtered`.
     """
 
-    def complete(parameters: Parameters) -> tuple[Array, Array, Array]:
-        terms = row_terms(structure, parameters, rows, known, edge.counts)
-        return terms.log_rate, terms.total, terms.transition
+    def complete(parameters: Parameters, latest: Array | None) -> tuple[Array, Array, Array]:
+        terms = _row_terms(structure, parameters, rows, known, edge.counts, latest)
+        log_density = 0.0 if terms.levels is None else terms.levels.log_density
+        return terms.log_rate + log_density, terms.total, terms.transition
 
-    (log_rate, expected, transition), pull_back = jax.vjp(complete, parameters)
+    (log_rate, expected, transition), pull_back = jax.vjp(complete, parameters, _latest_visits(rows, known))
     smoothed = smooth(structure, log_rate - expected, transition, rows, edge)
     stayed = np.eye(structure.states, dtype=bool)[..., None] & (rows.switch == STEP)
     weights = smoothed.responsibility
     by_transition = smoothed.by_transition * jnp.where(stayed, 1, observed_weight)
-    return smoothed.log_evidence, pull_back(once((observed_weight * weights, -weights, by_transition)))[0]
+    by_parameter, by_latest = pull_back(once((observed_weight * weights, -weights, by_transition)))
+    return smoothed.log_evidence, by_parameter, by_latest

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl_cf.compute import accelerator
-from ppl_cf.hawkes.blocks import BLOCK_ROWS, Packing, Rows, block_size, block_starts, pack
+from ppl_cf.hawkes.blocks import BLOCK_ROWS, Packing, Rows, block_size, block_starts
 from ppl_cf.hawkes.structure import Structure
 from ppl_cf.hawkes.timeline import Timeline
 
@@ -29,6 +29,7 @@ class Loadable(Protocol):
     @property
     def row_estimate(self) -> np.ndarray: ...
 
+    def packed(self, capacity: int) -> Packing: ...
     def groups_of(self, rows: int) -> list[np.ndarray]: ...
     def of_subjects(self, positions: np.ndarray) -> Loadable: ...
 
@@ -46,9 +47,11 @@ def load_rows(problem: Loadable) -> tuple[Rows, int]:
     before = np.cumsum([0, *(len(block_starts(first, capacity)) - 1 for first in firsts)])
     loaded: Any = None
     for group, at in zip(groups, before, strict=False):
-        packing = pack(problem.of_subjects(group).timeline, problem.structure, capacity)
+        packing = problem.of_subjects(group).packed(capacity)
         part = packing.rows._replace(subject=packing.rows.subject + np.int32(group[0])).block(slice(packing.blocks))
-        loaded = loaded or Rows(*(jnp.zeros((before[-1], *one.shape[1:]), one.dtype, device=gpu) for one in part))
+        loaded = loaded or jax.tree.map(
+            lambda one: jnp.zeros((before[-1], *one.shape[1:]), one.dtype, device=gpu), part
+        )
         loaded = jax.block_until_ready(_written(loaded, part, at))
     return loaded, int(before[-1])
 
@@ -60,4 +63,4 @@ def _written(loaded: Rows, part: Rows, at: Any) -> Rows:
         wider = jnp.promote_types(whole.dtype, piece.dtype)
         return jax.lax.dynamic_update_slice_in_dim(whole.astype(wider), piece.astype(wider), at, 0)
 
-    return Rows(*map(write, loaded, part, strict=True))
+    return jax.tree.map(write, loaded, part)

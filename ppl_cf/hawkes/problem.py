@@ -26,6 +26,9 @@ from ppl_cf.hawkes.terms import PARAMETERS, TERMS, TIME_TERMS, assemble, coordin
 from ppl_cf.hawkes.terms.term import Context, ends_of
 from ppl_cf.hawkes.terms.time_term import TimeTerm
 from ppl_cf.hawkes.timeline import Timeline, build_timeline, joint_basis
+from ppl_cf.hawkes.values.scales import NO_SCALES, Scales
+from ppl_cf.hawkes.values.visits import Donors, Visits
+from ppl_cf.hawkes.visit_lanes import lay_out
 from ppl_cf.limits import require_within
 from ppl_cf.priors import Site, resolve_priors
 
@@ -54,6 +57,8 @@ class HawkesProblem:
     pieces: int = 1
     spare_subjects: bool = True  # pad the subjects, so that other data sets compile nothing
     timed: tuple[TimeTerm, ...] = ()
+    value_scales: Scales = NO_SCALES
+    donors: Donors | None = None
 
     model: ClassVar = staticmethod(hawkes_model)
     em_sites: ClassVar = tuple(name for name, parameter in PARAMETERS.items() if parameter.has_em_step)
@@ -73,7 +78,8 @@ class HawkesProblem:
         scale = TimeScale.of(data, settings.tick or 0.0)
         step = settings.step or scale.step
         timed = {name: TIME_TERMS[name].of(data, step, scale) for name in structure.timed}
-        context = Context(structure, data, scale, timed)
+        value_scales = Scales.of(data, settings.log_scale or (), scale.window)
+        context = Context(structure, data, scale, timed, value_scales)
         sites, coords = default_sites(context), coordinates(context)
         priors = resolve_priors(sites, coords, settings.priors)
         centre, spread = data.covariates.mean(0), data.covariates.std(0)
@@ -91,14 +97,23 @@ class HawkesProblem:
             centre,
             spread,
             timed=tuple(timed.values()),
+            value_scales=value_scales,
+            donors=Donors.of(data) if data.variables else None,
         )
 
     def on(self, data: EventData) -> HawkesProblem:
         """The same model, priors and grid for other records."""
+        if not isinstance(data, EventData):
+            raise InputError(f"The records must come from `cf.read_events`, and not be a {type(data).__name__}.")
         if (data.types, data.covariate_names) != (self.data.types, self.data.covariate_names):
             raise InputError(
                 f"These records have types {data.types} and covariates {data.covariate_names}, but the model has "
                 f"{self.data.types} and {self.data.covariate_names}. Read them with the same settings."
+            )
+        if data.variables != self.data.variables:
+            raise InputError(
+                f"These records have the measured variables {data.variables}, but the model has "
+                f"{self.data.variables}. Read them with the same variables=."
             )
         require_once_only(self.settings.once or (), data)
         return replace(self, data=data)
@@ -120,9 +135,19 @@ class HawkesProblem:
     def tick(self) -> float:
         return self.settings.tick or 0.0
 
-    @property
+    @cached_property
+    def visits(self) -> Visits | None:
+        return Visits.of(self.data, self.value_scales) if self.data.variables else None
+
+    @cached_property
     def known(self) -> Known:
-        return Known(self.covariates, joint_basis(self.timed), self.step, self.tick)
+        return self.known_with(self.visits)
+
+    def known_with(self, visits: Visits | None) -> Known:
+        covariates, scales, lanes = self.covariates, self.value_scales, None
+        if visits is not None:
+            lanes = lay_out(visits, self.data, self.structure, scales, self.timed, self.step, len(covariates))
+        return Known(covariates, joint_basis(self.timed), self.step, self.tick, scales, lanes)
 
     @property
     def _fading(self) -> bool:
@@ -130,13 +155,21 @@ class HawkesProblem:
 
     @property
     def _gridded(self) -> bool:
-        return self.structure.has_chain or self._fading
+        return self.structure.has_chain or self._fading or bool(self.structure.variables)
 
     @cached_property
     def timeline(self) -> Timeline:
         cuts, pieces, tick = (self.cuts, self.pieces, self.tick) if self._fading else (0, 1, 0.0)
         return build_timeline(
-            self.data, self.structure, self.step, self.timed, grid=self._gridded, cuts=cuts, pieces=pieces, tick=tick
+            self.data,
+            self.structure,
+            self.step,
+            self.timed,
+            grid=self._gridded,
+            cuts=cuts,
+            pieces=pieces,
+            tick=tick,
+            visits=self.visits,
         )
 
     @cached_property
@@ -145,6 +178,8 @@ class HawkesProblem:
         data = self.data
         cells = (data.end - data.start) / self.step * self._gridded
         cells += sum(one.count(data) for one in self.timed)
+        if self.visits is not None:
+            cells += 2 * np.diff(self.visits.first)
         require_within("grid cells", cells.sum(), "Choose a longer `step`.")
         return np.asarray(np.bincount(data.subject, minlength=data.n_subjects) + cells + 2)
 
@@ -157,9 +192,9 @@ class HawkesProblem:
         return self if len(positions) == self.data.n_subjects else self.on(self.data.take(positions))
 
     def shares(self, records: Records) -> list[Records]:
-        """How many does not depend on the machine, so neither does the rounding."""
+        """How many does not depend on the machine, so neither does the rounding. Each would repeat a filter."""
         count = min(records.rows.width.size // SHARE_ROWS, MOST_SHARES)
-        if count < 2 or records.cut or on_gpu(records):
+        if count < 2 or records.cut or on_gpu(records) or self.structure.variables:
             return [records]
         edges = np.linspace(0, int(records.blocks), count + 1).astype(int).tolist()
         return [records._replace(first=first, blocks=stop) for first, stop in pairwise(edges)]
@@ -169,17 +204,20 @@ class HawkesProblem:
         count = max(int(share * self.data.n_subjects), SEARCH_SUBJECTS)
         return self if count > self.data.n_subjects / 2 else self.on(self.data.sample(count, seed))
 
-    def log_likelihood(self, values: Values) -> float:
-        """With a finer quadrature than the search needs: three times the rows, unless they are many already."""
+    def log_likelihoods(self, values: Values) -> np.ndarray:
+        """[subject] with a finer quadrature than the search needs: three times the rows, unless they are many."""
         exact = self
         if self.row_estimate.sum() <= PART_ROWS / 2:
             exact = replace(self, cuts=max(self.cuts_for(values, reach=0.5), self.cuts), pieces=3)
         parts = map(exact.of_subjects, exact.groups_of(PART_ROWS // 8))
-        return float(sum(part.read(values).log_evidence.sum() for part in parts))
+        return np.concatenate([np.bincount(part.timeline.subject, part.read(values).log_evidence) for part in parts])
 
     @cached_property
     def packing(self) -> Packing:
-        return pack(self.timeline, self.structure)
+        return self.packed(None)
+
+    def packed(self, capacity: int | None) -> Packing:
+        return pack(self.timeline, self.structure, self.data, self.value_scales, capacity)
 
     @cached_property
     @in_float64
@@ -216,7 +254,7 @@ class HawkesProblem:
 
     @in_float64
     def parameters(self, values: Values) -> Parameters:
-        return Parameters(*map(np.asarray, _assemble(self.structure, values, self.decay, self.fade)))
+        return jax.tree.map(np.asarray, _assemble(self.structure, values, self.decay, self.fade))
 
     def read(self, values: Values) -> Any:
         """The states' posterior and the expected counts, row by row."""
@@ -230,6 +268,8 @@ class HawkesProblem:
         for name in ("baseline", "branching", "half_life", "exposure_half_life", "switch_rate"):
             if index and name in values:
                 values[name] *= np.exp(rng.normal(0, 0.7, values[name].shape))
+        if "value_mean" in values:
+            values["value_mean"] += 0.3 * levels * (rng.choice([-1, 1], self.structure.variables) if index else 1)
         if index and "log_rate_ratio" in values:  # states may differ in nothing but their response
             values["log_rate_ratio"] += rng.normal(0, 0.5, values["log_rate_ratio"].shape)
         return values

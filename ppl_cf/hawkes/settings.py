@@ -15,6 +15,8 @@ from ppl_cf.hawkes.once import find_once_only, require_once_only
 from ppl_cf.hawkes.structure import Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
 from ppl_cf.hawkes.ticks import find_tick
+from ppl_cf.hawkes.values.scales import find_skewed
+from ppl_cf.hawkes.values.visits import find_given_at_visits
 from ppl_cf.limits import require_within
 from ppl_cf.priors import PriorChoice, check_prior_choice, describe_prior
 
@@ -43,6 +45,9 @@ class HawkesSettings:
     daily: bool | None = None
     tick: float | None = None
     once: Sequence[str] | None = None
+    log_scale: Sequence[str] | None = None
+    at_visits: Sequence[str] | None = None
+    process: bool = True
 
     def __post_init__(self) -> None:
         self._require_shapes()
@@ -55,11 +60,12 @@ class HawkesSettings:
             require_number(self.step, "`step`", above=0)
         if self.tick is not None and self.tick != 0:
             require_number(self.tick, "`tick`", above=0)
-        for name in TIME_TERMS:
+        for name in (*TIME_TERMS, "process"):
             if not isinstance(getattr(self, name), bool | None):
                 raise InputError(f"`{name}` is True or False, not {getattr(self, name)!r}.")
-        if isinstance(self.once, str) or not isinstance(self.once, Sequence | None):
-            raise InputError(f"`once` is a list of event types, or [] for none, not {self.once!r}.")
+        for name, what in (("once", "event types"), ("log_scale", "variables"), ("at_visits", "treatments")):
+            if isinstance(names := getattr(self, name), str) or not isinstance(names, Sequence | None):
+                raise InputError(f"`{name}` is a list of {what}, or [] for none, not {names!r}.")
         check_prior_choice(self.priors, PRIOR_DEFAULTS)
         for value in self.half_life.values() if isinstance(self.half_life, Mapping) else [self.half_life]:
             if value is not None and value != math.inf:
@@ -92,6 +98,7 @@ class HawkesSettings:
 
     def __repr__(self) -> str:
         chosen = [(item.name, getattr(self, item.name)) for item in fields(self) if item.name != "priors"]
+        chosen = [pair for pair in chosen if pair != ("process", True)]
         head = ", ".join(f"{name}={value!r}" for name, value in chosen if value is not None and value != {})
         if isinstance(self.priors, str):
             return f"Hawkes({head}, priors='flat')"
@@ -116,6 +123,12 @@ def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) ->
         if getattr(settings, name) is None
     }
     states = DEFAULT_STATES if settings.states is None else settings.states
+    if data.variables:
+        log_scale = find_skewed(data) if settings.log_scale is None else settings.log_scale
+        at_visits = find_given_at_visits(data) if settings.at_visits is None else settings.at_visits
+        settings = replace(settings, log_scale=tuple(log_scale), at_visits=tuple(at_visits))
+    elif settings.log_scale or settings.at_visits:
+        raise InputError("`log_scale` and `at_visits` need measured values. Read them with measurements=.")
     return replace(settings, states=states, step=step, tick=float(tick), once=tuple(once), **timed)
 
 
@@ -169,7 +182,33 @@ def choose_structure(
         once=tuple(sorted(types.index(name) for name in settings.once or ())),
         coarse=bool(settings.tick),
     )
-    return structure, np.nan_to_num(decay, nan=1.0), np.nan_to_num(fade, nan=1.0)
+    decay, fade = np.nan_to_num([decay, fade], nan=1.0)
+    return with_variables(structure, settings, data, fade), decay, fade
+
+
+def with_variables(structure: Structure, settings: HawkesSettings, data: EventData, fade: np.ndarray) -> Structure:
+    """Every treatment may move every variable. One whose exposure never fades, such as a trial's arm, is sustained."""
+    if not data.variables:
+        return structure
+    doses = (*data.treatments, *data.infusions.values())
+    for name in settings.at_visits or ():
+        require_known(name, doses, "treatment in `at_visits`")
+    modelled = np.isin(np.arange(structure.types), structure.modelled)
+    lasts = data.is_any([*data.infusions, *(settings.once or ())]) | (fade == 0)
+    responds, is_dosing = data.is_any(data.treatments), data.is_any(doses) & modelled
+
+    def positions(mask: np.ndarray) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(mask).tolist())
+
+    return replace(
+        structure,
+        variables=len(data.variables),
+        process=bool(settings.process),
+        responses=positions(responds),
+        sustained=positions(responds & lasts),
+        dosing=positions(is_dosing),
+        choices=positions(is_dosing & data.is_any(list(settings.at_visits or ()))),
+    )
 
 
 def _episode_types(data: EventData) -> list[int]:

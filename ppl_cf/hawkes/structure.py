@@ -5,7 +5,30 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from ppl_cf.arrays import Array
+from ppl_cf.hawkes.values.scales import Scales
+
 Pairs = tuple[tuple[int, int], ...]
+
+
+class ValueParameters(NamedTuple):
+    """The model of the standard values, and their links to the rates. See `value_filter.py` and `levels.py`."""
+
+    mean: Any  # [state, variable]
+    noise: Any  # [state, variable] a variance
+    df: Any  # [variable] of Student's t
+    timed: Any  # [variable, feature]
+    covariate: Any  # [variable, covariate]
+    response: Any  # [variable, source, half-life]
+    subject_variance: Any  # [variable]
+    drift_variance: Any
+    process_variance: Any
+    process_decay: Any
+    cross: Any  # [variable, the one that pulls it]
+    link: Any  # [target, variable, shape]
+    charted_link: Any
+    switch_link: Any  # [from, to, variable]
+    between: Any  # [target] the share of its rate that holds between visits
 
 
 class Parameters(NamedTuple):
@@ -24,6 +47,22 @@ class Parameters(NamedTuple):
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
     timed: Any  # [target, feature]
+    values: ValueParameters | None = None
+
+
+class VisitLanes(NamedTuple):
+    """Visits in slots. A slot is step * lanes + lane, and a subject's are consecutive steps of one lane."""
+
+    gap: Array  # [step, lane] since the visit before, or the start
+    begins: Array  # [step, lane] a subject's first
+    subject: Array  # [slot]
+    inside: Array  # after the start
+    seen: Array  # [variable, slot]
+    value: Array  # standard; 0 unless seen
+    log_jacobian: Array  # [slot] which puts the density in the user's units
+    steps: Array  # [time term, slot]
+    responses: Array  # [feature, slot]
+    first: Array  # [subject] slot
 
 
 class Known(NamedTuple):
@@ -33,6 +72,9 @@ class Known(NamedTuple):
     basis: Any  # [step, feature] the time terms' bases, as the blocks of one matrix
     step: Any  # of the state's grid
     tick: Any  # to which times were rounded
+    scales: Scales
+    visits: VisitLanes | None = None
+    filtered: Array | None = None  # the one part that depends on the parameters: see `with_filter`
 
 
 @dataclass(frozen=True)
@@ -53,6 +95,12 @@ class Structure:
     timed: tuple[str, ...] = ()  # the time terms that are on
     once: tuple[int, ...] = ()  # types that a subject can have only once
     coarse: bool = False  # whether times are rounded to a tick
+    variables: int = 0
+    process: bool = False  # whether they have Gaussian processes, and so levels that the rates can read
+    responses: tuple[int, ...] = ()  # the treatments, which move the values
+    sustained: tuple[int, ...] = ()  # those of them that act until their stop, or for good
+    dosing: tuple[int, ...] = ()  # modelled types that also read the last charted values
+    choices: tuple[int, ...] = ()  # those of them that are decided at visits
 
     @property
     def exciters(self) -> list[int]:

@@ -8,6 +8,7 @@ from scipy.linalg import block_diag
 
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.structure import Structure
+from ppl_cf.hawkes.values.visits import Visits
 from ppl_cf.limits import require_within
 
 NO_EVENT = -1
@@ -42,7 +43,10 @@ def steps_at(timed: Sequence[Steps], data: EventData, subject: np.ndarray, time:
 
 
 class Timeline(NamedTuple):
-    """Rows (previous time, time], sorted by subject and time. Tied events follow the first in rows of no width."""
+    """Rows (previous time, time], sorted by subject and time. Tied events follow the first in rows of no width.
+
+    A visit is a row of no width too, and the last of its instant.
+    """
 
     subject: np.ndarray
     time: np.ndarray
@@ -54,6 +58,8 @@ class Timeline(NamedTuple):
     recorded: np.ndarray  # [row, type]
     first: np.ndarray  # [subject + 1] each subject's first row
     steps: np.ndarray  # [row, time term] see `steps_at`
+    is_visit: np.ndarray
+    renews: np.ndarray  # whether levels are worked out afresh as it begins, even if no event came before it
 
 
 def build_timeline(
@@ -67,6 +73,7 @@ def build_timeline(
     pieces: int = 1,
     tick: float = 0.0,
     until: np.ndarray | None = None,
+    visits: Visits | None = None,
 ) -> Timeline:
     """Rows end at events, cell edges, and the edges of gaps and of the time terms' steps.
 
@@ -76,7 +83,7 @@ def build_timeline(
     """
     until = data.end if until is None else until
     everyone = np.arange(data.n_subjects)
-    marks = [(everyone, data.start), (everyone, data.end), (everyone, until)]
+    marks: list[tuple[np.ndarray, np.ndarray]] = [(everyone, data.start), (everyone, data.end), (everyone, until)]
     marks += [_within(data.start, until, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
     marks += [_within(data.start, until, *one.changes(data, until)) for one in timed]
     changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
@@ -84,33 +91,63 @@ def build_timeline(
     if tick:
         lags = np.append(lags, tick * 2 ** np.arange(np.ceil(np.log2(step / tick) - SNAP)))
     marks += [_within(data.start, data.end, data.subject[changes], data.time[changes] + lag) for lag in lags]
+    visited = (np.zeros(0, np.int32), np.zeros(0)) if visits is None else (visits.subject.astype(np.int32), visits.time)
+    marks.append(visited)
     subject = np.concatenate([data.subject, *(owner for owner, _ in marks)]).astype(np.int32)
     time = np.concatenate([data.time, *(moment for _, moment in marks)])
     if grid:
         owner, edge = _cell_edges(data.start, until, step / pieces, subject, time)
         subject, time = np.concatenate([subject, owner]), np.concatenate([time, edge])
+    first_visit = len(time)
+    subject, time = np.concatenate([subject, visited[0]]), np.concatenate([time, visited[1]])
     kind = np.full(len(time), NO_EVENT, np.int8)
     kind[: len(data.kind)] = data.kind
 
     order = np.argsort(_keys(subject, time), kind="stable")
-    subject, time, kind = subject[order], time[order], kind[order]
+    subject, time, kind, is_visit = subject[order], time[order], kind[order], order >= first_visit
     opens = np.diff(subject, prepend=-1) != 0
     width = np.where(opens, 0.0, np.diff(time, prepend=0.0))
-    needed = opens | (width > 0) | (kind != NO_EVENT)
-    subject, time, width, kind = subject[needed], time[needed], width[needed], kind[needed]
+    needed = opens | (width > 0) | (kind != NO_EVENT) | is_visit
+    subject, time, width, kind, is_visit = (column[needed] for column in (subject, time, width, kind, is_visit))
 
     inside = time > data.start[subject]
     switch = np.full(len(time), STAY, np.int8)
-    if structure.has_chain:
+    opens_cell = np.zeros(len(time), bool)
+    if structure.has_chain or visits is not None:
         cell = np.maximum(np.ceil((time - data.start[subject]) / step - SNAP), 1)
-        switch[inside & (np.diff(cell, prepend=0) > 0)] = STEP
+        opens_cell = inside & (np.diff(cell, prepend=0) > 0)
+    if structure.has_chain:
+        switch[opens_cell] = STEP
     elif structure.switching == "event":
-        switch[inside & (width > 0) & (np.roll(kind, 1) != NO_EVENT)] = FRESH
+        switch[inside & follows_event(kind, width, is_visit)] = FRESH
     switch[inside & ~np.roll(inside, 1)] = FRESH
     first = np.searchsorted(subject, np.arange(data.n_subjects + 1))
     factual, recorded = time <= data.end[subject], _recorded(data, subject, time)
     steps = steps_at(timed, data, subject, time - SNAP * step)  # an event on an edge belongs to the step before
-    return Timeline(subject, time, width, kind, switch, inside, factual, recorded, first, steps)
+    renews = np.zeros(len(time), bool)
+    if visits is not None:
+        opens_step = (steps != np.roll(steps, 1, axis=0)).any(1)
+        renews = inside & (opens_cell | opens_step | np.roll(is_visit, 1) | ~np.roll(inside, 1))
+    return Timeline(subject, time, width, kind, switch, inside, factual, recorded, first, steps, is_visit, renews)
+
+
+def follows_event(kind: np.ndarray, width: np.ndarray, is_visit: np.ndarray) -> np.ndarray:
+    """The rows in which time moves on from an instant that had an event."""
+    had_event = kind != NO_EVENT
+    had_event |= is_visit & np.roll(had_event, 1)
+    return np.asarray((width > 0) & np.roll(had_event, 1))
+
+
+def choices_made(timeline: Timeline, structure: Structure) -> tuple[np.ndarray, np.ndarray]:
+    """[row] which events were chosen at a visit; and [row, choice] what each visit chose."""
+    chosen = np.zeros((len(timeline.time), len(structure.choices)), bool)
+    if not structure.choices:
+        return np.zeros(len(timeline.time), bool), chosen
+    keys = _keys(timeline.subject, timeline.time)
+    last = np.searchsorted(keys, keys, side="right") - 1  # of the row's instant
+    by_choice = np.isin(timeline.kind, structure.choices) & timeline.is_visit[last] & timeline.inside
+    chosen[last[by_choice], np.searchsorted(structure.choices, timeline.kind[by_choice])] = True
+    return by_choice, chosen
 
 
 def _keys(subject: np.ndarray, time: np.ndarray) -> np.ndarray:

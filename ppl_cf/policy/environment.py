@@ -19,7 +19,7 @@ from ppl_cf.simulator.inputs import Jobs
 
 class Gradient(NamedTuple):
     value: float
-    terms: tuple[np.ndarray, np.ndarray]  # by logits and by position, [group of rollouts, ...]; their mean is unbiased
+    terms: tuple[np.ndarray, ...]  # by logits, position and threshold, [group of rollouts, ...]; their mean is unbiased
     overlap: np.ndarray  # [rule, feature, feature] how alike the features were where a choice was still open
 
 
@@ -41,8 +41,8 @@ class Environment:
         self.pool = self.cohort.each_chunk(fit.pick(draws, seed), lambda worlds: worlds)
 
     def replay(self, rules: Sequence[Rule], sees: str | None) -> Replay:
-        plan = make_plan(list(rules), self.cohort.problem.on(self.cohort.known), self.others)
-        return Replay(self.cohort, plan._replace(sees=sees), self.coupling)
+        plan = make_plan(list(rules), self.cohort.problem.on(self.cohort.taken_as_given), self.others)
+        return Replay(self.cohort, plan._replace(sees=sees), self.coupling, keeps_values=bool(self.reward.limits()))
 
     def gradient(
         self, replay: Replay, agent: Agent, rng: np.random.Generator, groups: int, rollouts: int, *, plain: bool = False
@@ -61,12 +61,12 @@ class Environment:
         sound = ~result.lost_draws(rollouts)
         reward = self.reward.score(result, self.data).reshape(groups, rollouts)[sound]
         advantage = reward if plain else (reward - reward.mean(1, keepdims=True)) * rollouts / (rollouts - 1)
-        by_logits, by_position = (
+        terms = tuple(
             np.einsum("gr,gr...->g...", advantage, score.reshape(groups, rollouts, *score.shape[1:])[sound]) / rollouts
-            for score in result.scores
+            for score in (*result.scores, result.by_threshold)
         )
         overlap = np.einsum("lrfo,lrgo->rfg", result.scores[0], result.scores[0])
-        return Gradient(float(reward.mean()), (by_logits, by_position), overlap)
+        return Gradient(float(reward.mean()), terms, overlap)
 
     def outcomes(self, replay: Replay, agent: Agent | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""

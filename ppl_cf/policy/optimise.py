@@ -21,9 +21,9 @@ from ppl_cf.simulator.decisions import Agent
 
 POOL = 40  # draws of parameters and states
 MOST_SUBJECTS = 2000
-STRIDES = (0.35, 0.05)  # Adam's rates, for logits and for the delay's position
+STRIDES = (0.35, 0.05, 0.05)  # Adam's rates, for logits and for the positions of delays and thresholds
 DECAY = 0.15
-SPREADS = (0.3, 0.1)  # of the delay at the first step and the last, as a share of its range
+SPREADS = (0.3, 0.1)  # of delays and thresholds at the first step and the last, as a share of their range
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Progress(NamedTuple):
     signal_to_noise: np.ndarray  # the gradient's length over that of its standard error; about 1 for pure noise
     logits: np.ndarray
     position: np.ndarray
+    threshold: np.ndarray
 
 
 class Tuned(NamedTuple):
@@ -92,7 +93,10 @@ def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options
         runs = in_parallel(
             lambda restart: ascend(environment, replay, agent, options, restart, bar.update), range(options.restarts)
         )
-    finals = [agent._replace(logits=run.logits[-1], position=run.position[-1], spread=np.float64(0)) for run in runs]
+    finals = [
+        agent._replace(logits=run.logits[-1], position=run.position[-1], threshold=run.threshold[-1], spread=0.0)
+        for run in runs
+    ]
     values = np.array([run.value[-1] for run in runs])
     if len(finals) > 1:
         rng = [np.random.default_rng([seed, 5]) for _ in finals]
@@ -120,26 +124,28 @@ def ascend(
 ) -> Progress:
     """Adam, with strides and the delay's spread shrinking so that the last steps settle."""
     rng = np.random.default_rng([options.seed, 4, restart])
-    point = [agent.logits, agent.position]
+    point = [agent.logits, agent.position, agent.threshold]
     if restart:
-        point = [rng.normal(0, 0.5, agent.logits.shape), rng.uniform(0.2, 0.8, agent.position.shape)]
+        point[:2] = rng.normal(0, 0.5, agent.logits.shape), rng.uniform(0.2, 0.8, agent.position.shape)
+        if np.ptp(agent.threshold_bounds, axis=1).any():
+            point[2] = rng.uniform(0.2, 0.8, agent.threshold.shape)
     mean, square = [np.zeros_like(part) for part in point], [np.zeros_like(part) for part in point]
     history, alike = [], np.zeros(())
     for step, spread in enumerate(np.geomspace(*SPREADS, options.steps), start=1):
         stop_if_abandoned()
-        agent = agent._replace(logits=point[0], position=point[1], spread=spread)
+        agent = agent._replace(logits=point[0], position=point[1], threshold=point[2], spread=spread)
         value, terms, overlap = environment.gradient(replay, agent, rng, options.batch, options.rollouts)
         slopes = [part.mean(0) for part in terms]
         error = sum(part.var(0, ddof=1).sum() / len(part) for part in terms)
         alike = 0.8 * alike + overlap
-        for index, slope in enumerate([_untangled(alike, slopes[0]), slopes[1]]):
+        for index, slope in enumerate([_untangled(alike, slopes[0]), *slopes[1:]]):
             mean[index] = 0.8 * mean[index] + 0.2 * slope
             square[index] = 0.95 * square[index] + 0.05 * slope**2
             direction = mean[index] / (1 - 0.8**step) / (np.sqrt(square[index] / (1 - 0.95**step)) + 1e-100)
             point[index] = point[index] + STRIDES[index] * min(2 * (1 - step / options.steps) + 0.1, 1) * direction
         # Logits that grow early would stop an option being tried before the others have found their place.
         point[0] = point[0] * (1 - DECAY * max(1 - 1.5 * step / options.steps, 0))
-        point[1] = np.clip(point[1], 0, 1)
+        point[1:] = [np.clip(part, 0, 1) for part in point[1:]]
         history.append((value, np.sqrt(sum((slope**2).sum() for slope in slopes) / (error + 1e-300)), *point))
         tick()
     return Progress(*map(np.array, zip(*history, strict=True)))

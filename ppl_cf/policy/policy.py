@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ppl_cf.counterfactual.rules import NOTHING, Rule, roles_of, ruled_types
+from ppl_cf.counterfactual.rules import NOTHING, Rule, roles_of, ruled_types, thresholds_at
+from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.clock import Moment
-from ppl_cf.data.history import read_history, read_instant, read_origin
+from ppl_cf.data.history import read_history, read_instant, read_origin, read_values_so_far
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.spells import Rows
 from ppl_cf.data.tables import Source
@@ -54,6 +55,15 @@ class TunedRules:
         ceiling = " (a ceiling: they read the hidden state)" if self.sees == "state" else ""
         return f"follow the optimised rules{ceiling}"
 
+    @property
+    def triggers(self) -> list[str | Past]:
+        """Each rule's, with its threshold as learned."""
+        thresholds = thresholds_at(self.tuned.agent, self.tuned.agent.threshold)
+        return [
+            replace(rule.when, threshold=threshold) if isinstance(rule.when, Past) else rule.when
+            for rule, threshold in zip(self.rules, thresholds, strict=True)
+        ]
+
     def agent_in(self, problem: HawkesProblem) -> Agent:
         """For a replay under this or another fit."""
         own, other = self.problem, problem
@@ -65,12 +75,22 @@ class TunedRules:
         agent = self.tuned.agent
         if agent.model is None:
             return agent
+        if own.structure.variables:
+            return self._with_belief_in_values(other)
         # The replay standardises covariates by its own fit's centre and spread.
         slope = agent.model.covariate / own.covariate_spread
         scale = np.exp(slope @ (other.covariate_centre - own.covariate_centre))
         baseline, excitation = agent.model.baseline * scale, agent.model.excitation * scale[:, None]
         model = agent.model._replace(baseline=baseline, excitation=excitation, covariate=slope * other.covariate_spread)
         return agent._replace(model=model)
+
+    def _with_belief_in_values(self, other: HawkesProblem) -> Agent:
+        """A replay puts values on its own fit's scales. With one state no belief depends on them."""
+        agent, own = self.tuned.agent, self.problem
+        ours, theirs = (np.hstack([*one.value_scales, one.covariate_centre]) for one in (own, other))
+        if own.components > 1 and not np.array_equal(ours, theirs):
+            raise InputError("This policy's belief reads measured values, so it needs the fit that it was tuned under.")
+        return agent
 
     def _advice(
         self, agent: Agent, index: int, features: np.ndarray, barred: Collection[int] = ()
@@ -91,6 +111,8 @@ class TunedRules:
     def table(self) -> pd.DataFrame:
         """Columns when, state, treatment, probability, delay: the advice when the state is known for sure.
 
+        Where a rule reads a value, `threshold` has its own, as learned.
+
         Examples
         --------
         >>> likely = policy.table().query("probability > 0.5")
@@ -101,12 +123,13 @@ class TunedRules:
         """The same without warnings, for a page that shows `caveats` and `notes` itself."""
         agent = self.tuned.agent
         rows = [
-            (rule.when, "any" if self.sees == "nothing" else state, *advice)
-            for index, rule in enumerate(self.rules)
+            (str(when), "any" if self.sees == "nothing" else state, *advice, getattr(when, "threshold", np.nan))
+            for index, when in enumerate(self.triggers)
             for state, features in enumerate(np.eye(agent.logits.shape[1]))
             for advice in self._advice(agent, index, features)
         ]
-        return pd.DataFrame(rows, columns=["when", "state", "treatment", "probability", "delay"])
+        table = pd.DataFrame(rows, columns=["when", "state", "treatment", "probability", "delay", "threshold"])
+        return table.dropna(axis="columns", how="all")
 
     def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
         table = marked(table, " ".join([*self.caveats, *self.cautions]), objects=bool(self.caveats))
@@ -127,6 +150,7 @@ class TunedRules:
         at: Moment,
         *,
         start: Moment | None = None,
+        measurements: Source | None = None,
         covariates: Mapping[str, float] | None = None,
         gaps: Iterable[tuple[str, float, float]] = (),
         columns: Mapping[str, str | None] | None = None,
@@ -139,6 +163,8 @@ class TunedRules:
     ) -> pd.DataFrame:
         """Each rule's advice for one subject, should its trigger occur now and no earlier dose of its own be due.
 
+        A rule on a value gives nothing unless the latest measurement meets its condition.
+
         Parameters
         ----------
         history : DataFrame or path
@@ -147,6 +173,8 @@ class TunedRules:
             The present.
         start : float or date-time, optional
             When watching began. By default 0.
+        measurements : DataFrame or path, optional
+            The subject's values, as in `read_events`, if the model has any.
         covariates : dict, optional
             The subject's own, if the model has any.
         gaps : list of (event, start, stop)
@@ -175,16 +203,24 @@ class TunedRules:
         time, kind = time[time <= now], kind[time <= now]
         if now < began or like.is_any(like.terminal)[kind].any():
             raise InputError(f"At {at} this record has {'not begun' if now < began else 'ended'}.")
+        if (measurements is None) == bool(like.variables):
+            raise InputError(f"Give measurements= if, and only if, the model has some. It has {list(like.variables)}.")
+        one = replace(like.blank(1, now), start=np.array([began]))
+        if measurements is not None:
+            reading = clock | {"columns": columns or {}, "encoding": encoding}
+            one = replace(one, measurements=read_values_so_far(measurements, one, start=start, **reading))
         features = np.ones((len(self.rules), 1))
         if self.sees == "history":
             origin, zone = read_origin(like, start=start, **clock)
-            copies = replace(like.blank(len(self.rules), now), timezone=zone)
+            copies = replace(one.sample(len(self.rules), 0, repeat=True), timezone=zone)
             copies = replace(copies, origin=None if origin is None else np.repeat(origin, len(self.rules)))
             features = self._beliefs(copies, time, kind, began, now, covariates or {}, gaps)
         rows = []
-        for index, rule in enumerate(self.rules):
+        for index, when in enumerate(self.triggers):
             barred = self._barred(index, time, kind, began, now)
-            rows += [(rule.when, *advice) for advice in self._advice(agent, index, features[index], barred)]
+            if isinstance(when, Past) and not when.holds_at(one, np.zeros(1, int), one.end).all():
+                barred = [option for option in agent.options[index] if option != NOTHING]
+            rows += [(str(when), *advice) for advice in self._advice(agent, index, features[index], barred)]
         table = pd.DataFrame(rows, columns=["when", "treatment", "probability", "delay"])
         table.attrs["belief"] = features.tolist()
         return self._flagged(table)
@@ -193,14 +229,14 @@ class TunedRules:
         """The rule's treatments that it would not give, were its trigger to occur now."""
         like, agent = self.problem.data, self.tuned.agent
         roles, trigger = roles_of(like, self.problem.structure), agent.when[index]
-        if not ((time == now) & (kind == trigger)).any():
+        if trigger != NONE and not ((time == now) & (kind == trigger)).any():
             time, kind = np.append(time, now), np.append(kind, trigger)
         latest = np.full(len(like.types), -np.inf)
         np.maximum.at(latest, kind, time)
         given = np.bincount(kind[time > began], minlength=len(like.types))
         free = is_free(agent, index, now, Dosing(np.full(len(like.types), np.inf), latest, given))
         running = (roles.stop_of != NONE) & (latest > latest[roles.stop_of])
-        history = new_history(len(like.types))._replace(running=running, spent=roles.once & np.isfinite(latest))
+        history = new_history(len(like.types), 0)._replace(running=running, spent=roles.once & np.isfinite(latest))
         options = [option for option in agent.options[index] if option != NOTHING]
         return [option for option in options if not (free and is_possible(history, roles, option))]
 
@@ -217,12 +253,12 @@ class TunedRules:
         """[rule, state], each from a copy of the record that ends with that rule's trigger."""
         like, agent, copies = self.problem.data, self.tuned.agent, np.arange(len(self.rules))
         model: Any = agent.model
-        if now == began:
+        if now == began or len(model.initial) == 1:
             return np.tile(model.initial, (len(copies), 1))
         for name in like.covariate_names:
             require_number(covariates.get(name), f"The model uses the covariate {name!r}. In `covariates` it")
         events = Rows(np.repeat(copies, len(time)), np.tile(time, len(copies)), np.tile(kind, len(copies)))
-        unseen = ~np.isin(agent.when, kind[time == now])
+        unseen = ~np.isin(agent.when, [NONE, *kind[time == now]])
         events = events.joined(Rows(copies[unseen], np.full(unseen.sum(), now), agent.when[unseen])).sorted()
         # Doses that the rules gave say nothing about the state, so they are read as unrecorded.
         spells = [(ruled, began, now) for ruled in ruled_types(agent)]
@@ -249,7 +285,7 @@ class TunedRules:
         --------
         >>> last = policy.progress().groupby("restart").last()
         """
-        value, signal_to_noise, _, _ = self.tuned.progress
+        value, signal_to_noise, *_ = self.tuned.progress
         restart, step = np.indices(value.shape).reshape(2, -1)
         columns = {"value": value.ravel(), "signal_to_noise": signal_to_noise.ravel()}
         return pd.DataFrame({"restart": restart, "step": step, **columns})
@@ -268,7 +304,9 @@ class TunedRules:
             "probability": softmax(np.where(agent.allowed, progress.logits, -np.inf), axis=-1),
             "delay": least + (most - least) * progress.position,
         }
-        dims = {"probability": ["rule", "state", "option"], "delay": ["rule", "state"]}
+        if (agent.variable != NONE).any():
+            path["threshold"] = np.where(agent.variable != NONE, thresholds_at(agent, progress.threshold), np.nan)
+        dims = {"probability": ["rule", "state", "option"], "delay": ["rule", "state"], "threshold": ["rule"]}
         stats = {"value": progress.value, "signal_to_noise": progress.signal_to_noise}
         coords, lead = {"rule": [f"{index}: {rule}" for index, rule in enumerate(self.rules)]}, ("chain", "draw")
         return DataTree.from_dict(

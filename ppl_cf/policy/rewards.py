@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.replay import Rollouts
+from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_known, require_number
 
@@ -16,6 +17,10 @@ class Reward:
     def values(self) -> Mapping[str, float]:
         """The events that it names, each with a number whose sign says whether it is wanted."""
         raise NotImplementedError
+
+    def limits(self) -> Mapping[Past, float]:
+        """The thresholds that it names, with their weights."""
+        return {}
 
     def score(self, rollouts: Rollouts, data: EventData) -> np.ndarray:
         raise NotImplementedError
@@ -41,6 +46,11 @@ def checked_reward(reward: object, data: EventData) -> Reward:
     for name, value in reward.values().items():
         require_known(name, data.types, "event in the reward")
         require_number(value, f"The reward's weight for {name!r}")
+    for limit, value in reward.limits().items():
+        limit.variable_in(data)
+        require_number(value, f"The reward's weight for {limit}")
+        if limit.is_learned:
+            raise InputError(f"A reward's threshold is one number, not a range as in '{limit}'.")
     if missing := [name for name in data.terminal if name not in reward.values()]:
         raise InputError(
             f"The reward gives no value to {', '.join(map(repr, missing))}. A terminal event stops bad events too, so "
@@ -63,18 +73,26 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
 class EventCount(Reward):
     """A weighted count of events. Negative weights penalise outcomes and price doses.
 
+    A key such as `cf.Below("map", 65)` weighs each unit of time past that threshold. A value holds until the next.
+
     Examples
     --------
     >>> reward = cf.EventCount({"crisis": -1.0, "high": -0.05})
     """
 
-    weights: Mapping[str, float]
+    weights: Mapping[str, float] | Mapping[str | Past, float] | Mapping[Past, float]
 
     def values(self) -> Mapping[str, float]:
-        return self.weights
+        return {name: weight for name, weight in self.weights.items() if not isinstance(name, Past)}
+
+    def limits(self) -> Mapping[Past, float]:
+        return {limit: weight for limit, weight in self.weights.items() if isinstance(limit, Past)}
 
     def score(self, rollouts: Rollouts, data: EventData) -> np.ndarray:
-        return self._total(rollouts, data, self.weights)
+        total = self._total(rollouts, data, self.values())
+        for limit, weight in self.limits().items():
+            total = total + weight * limit.time_past(rollouts.measurements, data, rollouts.start, rollouts.end)
+        return total
 
 
 @dataclass(frozen=True)

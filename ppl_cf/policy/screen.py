@@ -7,6 +7,7 @@ import pandas as pd
 
 from ppl_cf.counterfactual.replay import Replay
 from ppl_cf.counterfactual.rules import Rule
+from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.timeline import latest_before
@@ -26,7 +27,10 @@ def times_seen(fit: Fit[HawkesProblem], rules: Sequence[Rule], agent: Agent) -> 
     responsibility = problem.read(fit.centre).responsibility
     seen = np.zeros((len(rules), problem.components, agent.options.shape[1]))
     for index, rule in enumerate(rules):
-        lag = timeline.time - latest_before(timeline, agent.when[index], or_tied=True)
+        if isinstance(rule.when, Past):
+            lag = rule.when.time_since_met(fit.data, timeline.subject, timeline.time)
+        else:
+            lag = timeline.time - latest_before(timeline, agent.when[index], or_tied=True)
         soon = timeline.inside & (lag <= max(rule.bounds[1], 4 * problem.step) * (1 + 1e-9))
         for column, kind in enumerate(agent.options[index]):
             seen[index, :, column] = responsibility[soon & (timeline.kind == kind) & (kind >= 0)].sum(0)
@@ -65,7 +69,7 @@ def screen(
                 reason = f"by the model it raises the risk of {' or '.join(fears)} by {100 * more.mean():.1f} points"
         allowed[where] = not reason
         state = feature if replay.plan.sees != "nothing" else "any"
-        rows.append((rules[rule].when, state, data.types[agent.options[rule, column]], seen[where], reason))
+        rows.append((str(rules[rule].when), state, data.types[agent.options[rule, column]], seen[where], reason))
     allowed[..., 0] |= ~allowed.any(-1)
     return agent._replace(allowed=allowed), pd.DataFrame(
         rows, columns=["when", "state", "treatment", "seen", "set_aside"]

@@ -4,12 +4,15 @@ import io
 import textwrap
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 FACT, CHANGE, NEW, MUTED, ALARM = "#222222", "#0072b2", "#d55e00", "#8a8f98", "#b3261e"
 STATE_COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#f0e442", "#999999")
+PANELS_ACROSS = 4
 
 
 class NotebookFigure(Figure):
@@ -23,6 +26,33 @@ class NotebookFigure(Figure):
 
 def new_figure(width: float, height: float) -> Figure:
     return NotebookFigure(figsize=(width, height), layout="constrained")
+
+
+def panel_grid(panels: int, across: int) -> tuple[Figure, list[Axes]]:
+    across = min(across, PANELS_ACROSS)
+    down = -(-panels // across)
+    figure = new_figure(max(2.4 * across + 0.6, 6), 0.9 + 2.1 * down)
+    grid = figure.subplots(down, across, squeeze=False).ravel().tolist()
+    for axes in grid[panels:]:
+        axes.set_visible(False)
+    return figure, grid[:panels]
+
+
+def draw_band(axes: Axes, along: pd.Series, table: pd.DataFrame, estimate: str) -> None:
+    """A column of the table, between its columns lower and upper."""
+    axes.fill_between(along, table["lower"], table["upper"], color=CHANGE, alpha=0.2, linewidth=0)
+    axes.plot(along, table[estimate], color=CHANGE)
+
+
+def ratio_scale(axes: Axes, table: pd.DataFrame) -> None:
+    """A log scale that holds 1, and the table's lower and upper."""
+    axes.axhline(1, color=MUTED, linewidth=0.8, zorder=0)
+    low, high = min(table["lower"].min(), 0.5), max(table["upper"].max(), 2)
+    base = 2.0 if high / low < 40 else 10.0
+    ticks = base ** np.arange(np.ceil(np.log(low) / np.log(base)), np.log(high) / np.log(base) + 1e-9)
+    axes.set(yscale="log", ylim=(low, high))
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_yticks([], minor=True)
 
 
 def literal(label: object, width: int | None = None) -> str:

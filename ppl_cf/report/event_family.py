@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.whatif import WhatIf
-from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.hawkes.terms import TERMS
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
@@ -34,7 +32,9 @@ class EventFamily:
         self.fit, self.records, self.structure = fit, fit.problem.data, fit.problem.structure
 
     def size(self) -> str:
-        return f"{self.records.n_subjects:,} subjects and {self.records.scored.sum():,} events"
+        data = self.records
+        values = [f"{len(data.measurements.time):,} measured values"] if data.variables else []
+        return wording.listed([f"{data.n_subjects:,} subjects", f"{data.scored.sum():,} events", *values])
 
     def assumptions(self) -> list[str]:
         data = self.records
@@ -50,6 +50,8 @@ class EventFamily:
             "The model has the right form: a treatment acts on a rate at once, and not after a lag.",
             "Events were recorded when they happened, and when recording stopped says nothing more about a subject.",
         ]
+        if data.variables:
+            found.append("A change of treatment would not change when values are measured.")
         if self.fit.problem.settings.effects == "additive":
             found.append("Treatments can only add events. This model cannot find that one prevents anything.")
         if data.terminal:
@@ -70,10 +72,43 @@ class EventFamily:
         if len(data.gaps.subject):
             text += f" {len(np.unique(data.gaps.subject)):,} subjects have gaps in what could be recorded."
         counts = data.summary().rename(columns={"history": "before the start"})
-        return [Text(text), own_table(counts), Bullets(data.notes)]
+        values = [own_table(data.value_summary())] if data.variables else []
+        return [Text(text), own_table(counts), *values, Bullets(data.notes)]
 
     def model_parts(self) -> list[Part]:
-        return [self._states(), self._time()]
+        return [self._states(), self._time(), *([self._values()] if self.records.variables else [])]
+
+    def value_notes(self) -> list[str]:
+        settings, notes = self.fit.problem.settings, []
+        if self.structure.process:
+            notes.append(f"Rates may follow the level of {wording.listed(self.records.variables)}.")
+        if settings.log_scale:
+            notes.append(f"The model takes the logarithm of {wording.listed(settings.log_scale)}.")
+        if settings.at_visits:
+            notes.append(f"Each measurement is a moment to decide on {wording.listed(settings.at_visits)}.")
+        return notes
+
+    def link_figure(self, curves: pd.DataFrame) -> Figure:
+        from ppl_cf.report.value_plots import plot_links
+
+        return plot_links(curves, self.fit.doubts())
+
+    def response_figure(self, responses: pd.DataFrame) -> Figure:
+        from ppl_cf.report.value_plots import plot_responses
+
+        refused = responses.loc[~responses["answerable"], "treatment"].unique().tolist()
+        doubts = [f"The records cannot vouch for the effect of {wording.listed(refused)}."] if refused else []
+        return plot_responses(responses, self.records.unit, [*self.fit.doubts(), *doubts])
+
+    def _values(self) -> Part:
+        blocks: list[Block] = [Text(note) for note in self.value_notes()]
+        if self.records.treatments:
+            blocks.append(picture(self.response_figure(wording.quietly(self.fit.responses))))
+        if self.structure.process:
+            caption = "The log of the rate ratio for one more unit. It describes the records, and is no causal effect."
+            blocks.append(picture(self.link_figure(self.fit.link_curves())))
+            blocks.append(Fold("Each link as one slope", [own_table(self.fit.associations(), caption)]))
+        return Part("Measured values", blocks)
 
     def _states(self) -> Part:
         fit, states = self.fit, self.structure.states
@@ -126,11 +161,6 @@ class EventFamily:
             rows[f"{name} per {number(per)} {unit_of(data)}"] = per * rate
         return pd.DataFrame(rows).T.add_prefix("state ")
 
-    @cached_property
-    def _verdicts(self) -> dict[str, Verdict]:
-        data = self.records
-        return {name: self.fit.verdict([data.types.index(name)]) for name in data.treatments}
-
     def effect_cards(self, effects: pd.DataFrame) -> list[Card]:
         found = []
         for name, own in effects.groupby("treatment", sort=False):
@@ -141,7 +171,7 @@ class EventFamily:
             else:
                 states, context = self.structure.states, []
                 sentences = [(row["outcome"], wording.dose_effect(row, states)) for _, row in own.iterrows()]
-            found.append(cards.judged(f"What does {name} do?", self._verdicts[name], sentences, context))
+            found.append(cards.judged(f"What does {name} do?", self.fit.treatment_verdicts[name], sentences, context))
         return found
 
     def effect_figure(self, effects: pd.DataFrame) -> Figure:
@@ -150,7 +180,7 @@ class EventFamily:
         everything = self.records.outcomes + self.records.terminal
         unanswerable = {
             name: [outcome for outcome in everything if not verdict.answers(outcome)]
-            for name, verdict in self._verdicts.items()
+            for name, verdict in self.fit.treatment_verdicts.items()
         }
         return plot_event_effects(effects, unanswerable, self.fit.doubts())
 
@@ -161,10 +191,11 @@ class EventFamily:
         )
         marked = effects.assign(
             answerable=[
-                "yes" if self._verdicts[row.treatment].answers(row.outcome) else "no" for row in effects.itertuples()
+                "yes" if self.fit.treatment_verdicts[row.treatment].answers(row.outcome) else "no"
+                for row in effects.itertuples()
             ]
         )
-        evidence = [cards.verdict_table(one) for one in self._verdicts.values() if one.findings]
+        evidence = [cards.verdict_table(one) for one in self.fit.treatment_verdicts.values() if one.findings]
         folds: list[Block] = [Fold("Every effect in figures", [own_table(marked, caption)])]
         return folds + [Fold("What the records hold on each treatment", evidence)] * bool(evidence)
 

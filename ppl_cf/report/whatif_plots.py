@@ -45,10 +45,15 @@ def plot_timeline(whatif: WhatIfResult, subject: Subject | None, draws: int, tit
     occurring = set(pd.concat(records)["event"]) | {own.types[kind] for kind in whatif.plan.named}
     names = [*own.outcomes, *(name for name in own.treatments if name in occurring)] or [own.terminal[0]]
 
-    heights = [0.9] * (whatif.fit.problem.components > 1) + [0.3 + 0.11 * len(shown)] * len(names)
+    has_states = whatif.fit.problem.components > 1
+    heights = [0.9] * has_states + [1.4] * len(own.variables) + [0.3 + 0.11 * len(shown)] * len(names)
     figure = new_figure(9.5, max(sum(heights) + 1.5, 3.2))
     panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    legend = _draw_states(panels[0], whatif.fit.states(own)) if len(heights) > len(names) else {}
+    legend = _draw_states(panels[0], whatif.fit.states(own)) if has_states else {}
+    if own.variables:
+        values = quietly(whatif.values_of, own.ids)
+        for axes, name in zip(panels[int(has_states) :], own.variables, strict=False):
+            legend |= _draw_values(axes, name, own.values, values[values["draw"].isin(shown)])
     legend |= {"as observed (top lane)": _mark("|", FACT), "replay: same time": _mark("|", CHANGE)}
     legend["replay: new"] = _mark("|", NEW)
     for axes, name in zip(panels[-len(names) :], names, strict=True):
@@ -78,6 +83,15 @@ def _draw_states(axes: Axes, states: pd.DataFrame) -> dict[str, Artist]:
     axes.set(ylim=(0, 1), yticks=[0, 1])
     _name_panel(axes, "chance of each state, as treated")
     return {f"state {state}": band for state, band in enumerate(bands)}
+
+
+def _draw_values(axes: Axes, name: str, observed: pd.DataFrame, replayed: pd.DataFrame) -> dict[str, Artist]:
+    for _, replay in replayed[replayed["name"] == name].groupby("draw"):
+        axes.plot(replay["time"], replay["value"], color=CHANGE, alpha=0.5, linewidth=0.9, marker=".", markersize=2)
+    own = observed[observed["name"] == name]
+    (line,) = axes.plot(own["time"], own["value"], color=FACT, linewidth=1, marker=".", markersize=4)
+    _name_panel(axes, name)
+    return {"values as observed": line, "values in a replay": Line2D([], [], color=CHANGE, alpha=0.5)}
 
 
 def _draw_type(

@@ -144,7 +144,8 @@ def advice(policy: TunedRules) -> list[str]:
             wait = f" after {number(one.delay)} {unit_of(policy.problem.data)}" if one.delay else ""
             parts.append(f"{one.treatment}{wait} ({one.probability:.0%} of the time)")
         where = "" if first["state"] == "any" or policy.problem.components == 1 else f", in state {first['state']}"
-        sentences.append(f"After {first['when']}{where}: give {', or '.join(parts)}.")
+        lead = "At" if pd.notna(first.get("threshold")) else "After"
+        sentences.append(f"{lead} {first['when']}{where}: give {', or '.join(parts)}.")
     return sentences
 
 

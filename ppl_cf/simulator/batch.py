@@ -6,12 +6,13 @@ import numba
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.simulator.charting import ValueModel
 from ppl_cf.simulator.compiling import source_digest
 from ppl_cf.simulator.decisions import Agent, Scores
-from ppl_cf.simulator.inputs import Jobs, Setting, new_workspace, one_draw
-from ppl_cf.simulator.intensity import Model
+from ppl_cf.simulator.draws import Draws, one_model
+from ppl_cf.simulator.inputs import Jobs, Setting, new_workspace
 from ppl_cf.simulator.rollout import NO_ROOM, roll_out
+from ppl_cf.simulator.visits import VisitRecords, new_charts, under_draw
 
 
 class Output(NamedTuple):
@@ -34,36 +35,49 @@ def _compile(digest: str) -> Dispatcher:
     @numba.njit(cache=True, nogil=True, error_model="numpy")
     def run_jobs(
         setting: Setting,
-        draws: Parameters,
-        time_ratios: np.ndarray,
-        paths: np.ndarray,
+        charted: tuple[VisitRecords, ValueModel, ValueModel] | None,
+        draws: Draws,
         agent: Agent,
         jobs: Jobs,
+        thresholds: np.ndarray,
         out: Output,
+        values: np.ndarray,
     ) -> int:
-        """Run the jobs until the buffer is full, and return how many are finished."""
+        """Run the jobs until the buffer is full, and return how many are finished.
+
+        `thresholds` is [job, rule]. `values` has a row for each visit of each job in turn, or else none.
+        """
         _ = digest  # what a function closes over is part of its key in the cache
-        work, written = new_workspace(setting, agent, draws.initial.shape[1]), 0
+        work = new_workspace(setting, agent, draws.parameters.initial.shape[1], values.shape[1])
+        written, visited = 0, 0
+        if charted is not None:
+            blank = new_charts(charted)
         for job in range(len(jobs.subject)):
-            model = Model(
-                one_draw(draws, jobs.draw[job]), setting.exciters, setting.exposures, time_ratios[jobs.draw[job]]
-            )
+            draw, subject = jobs.draw[job], jobs.subject[job]
+            model = one_model(draws, draw, setting.exciters, setting.exposures, setting.visit_gap)
+            charts = None if charted is None else under_draw(blank, draws, draw)
+            for rule in range(thresholds.shape[1]):
+                work.watch.threshold[rule] = thresholds[job, rule]
             out.status[job], out.size[job], out.end[job] = roll_out(
                 setting,
                 model,
-                paths[jobs.draw[job]],
+                charts,
+                draws.paths[draw],
                 agent,
-                jobs.subject[job],
+                subject,
                 jobs.noise_key[job],
                 jobs.choice_key[job],
                 work,
                 Scores(out.by_logits[job], out.by_position[job]),
                 out.time[written:],
                 out.kind[written:],
+                values[visited:],
             )
             if out.status[job] == NO_ROOM:
                 return job
             written += out.size[job]
+            if charted is not None:
+                visited += blank.visits.first[subject + 1] - blank.visits.first[subject]
         return len(jobs.subject)
 
     return run_jobs

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from numba.extending import register_jitable
 
+from ppl_cf.hawkes.values import formulas
+
 
 def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compiled inline where the simulator calls it. Called from Python, it stays plain Python.
@@ -15,6 +17,12 @@ def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     methods allocate, so write loops, or use `fill` and `total`.
     """
     register_jitable(error_model="numpy", _nrt=False, forceinline=True, no_cfunc_wrapper=True)(function)
+    return function
+
+
+def compiled_apart[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """The same, but not inline. For long functions with several callers, each of whose copies would take seconds."""
+    register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
     return function
 
 
@@ -33,6 +41,6 @@ def total(array: np.ndarray) -> float:
 
 
 def source_digest() -> str:
-    """Of this package. Numba's cache on disk would notice a change to the entry point's own file only."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    """Of all that is compiled. Numba's cache on disk would notice a change to the entry point's own file only."""
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(formulas.__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

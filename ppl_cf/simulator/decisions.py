@@ -18,7 +18,7 @@ from ppl_cf.simulator.noise import fold, uniform
 class Agent(NamedTuple):
     """Rules in array form. Logits and the delay's position are linear in the features that the rules see."""
 
-    when: np.ndarray  # [rule]
+    when: np.ndarray  # [rule] the type that triggers it, or NONE where a value does
     options: np.ndarray  # [rule, option] types; the first is always NONE, which gives nothing
     allowed: np.ndarray  # [rule, feature, option]
     logits: np.ndarray  # [rule, feature, option]
@@ -27,6 +27,11 @@ class Agent(NamedTuple):
     bounds: np.ndarray  # [rule, 2]
     min_gap: np.ndarray  # [rule]
     max_doses: np.ndarray
+    variable: np.ndarray  # [rule] whose value triggers it, or NONE
+    sign: np.ndarray  # 1 if above the threshold, and -1 if below
+    lasting: np.ndarray
+    threshold_bounds: np.ndarray  # [rule, 2] in the user's units
+    threshold: np.ndarray  # [rule] its centre, as a position like the delay's
     model: Parameters | None = None  # by which rules that see the history keep their belief
 
 
@@ -36,6 +41,17 @@ class Dosing(NamedTuple):
     due: np.ndarray  # when; infinite if none is. A due dose silences its rules, so no type has two
     latest: np.ndarray  # when the type last occurred
     given: np.ndarray  # how often since the start
+
+
+class Watch(NamedTuple):
+    """What rules know of the values. Each field is [rule]."""
+
+    variable: np.ndarray  # these three as in `Agent`
+    sign: np.ndarray
+    lasting: np.ndarray
+    threshold: np.ndarray  # standard
+    past_since: np.ndarray  # the first of the unbroken readings past it; infinite if the last was not
+    is_met: np.ndarray  # by a reading of the present instant
 
 
 class Scores(NamedTuple):
@@ -149,9 +165,20 @@ def _draw_option(
 
 
 @compiled
-def is_triggered(agent: Agent, rule: int, history: History, roles: Roles, opening: bool) -> bool:
-    """By an event of this instant. As a record opens, an infusion that already runs triggers the rules that stop it."""
+def watch(seen: Watch, variable: int, value: float, now: float) -> None:
+    for rule in range(len(seen.variable)):
+        if seen.variable[rule] == variable:
+            is_past = seen.sign[rule] * (value - seen.threshold[rule]) > 0
+            seen.past_since[rule] = min(seen.past_since[rule], now) if is_past else math.inf
+            seen.is_met[rule] = now - seen.past_since[rule] >= seen.lasting[rule] * (1 - 1e-9)
+
+
+@compiled
+def is_triggered(agent: Agent, rule: int, history: History, seen: Watch, roles: Roles, opening: bool) -> bool:
+    """By this instant. As a record opens, an infusion that already runs triggers the rules that stop it."""
     when = agent.when[rule]
+    if when == NONE:
+        return bool(seen.is_met[rule])
     if history.tied[when]:
         return True
     if opening and history.running[when]:
@@ -167,6 +194,7 @@ def decide(
     rule: int,
     features: np.ndarray,
     key: np.uint64,
+    now: float,
     earliest: float,
     history: History,
     dosing: Dosing,
@@ -178,4 +206,5 @@ def decide(
     kind = _draw_option(agent, rule, features, fold(key, 0), scores, chances)
     if kind != NONE and is_possible(history, roles, kind):
         delay = _draw_delay(agent, rule, features, fold(key, 1), scores)
-        dosing.due[kind] = max(dosing.latest[agent.when[rule]] + delay, earliest)
+        triggered = now if agent.when[rule] == NONE else dosing.latest[agent.when[rule]]
+        dosing.due[kind] = max(triggered + delay, earliest)

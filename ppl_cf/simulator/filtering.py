@@ -31,7 +31,7 @@ def restart(watcher: Filter) -> None:
 
 
 @compiled
-def _update(belief: np.ndarray, likelihood: np.ndarray) -> None:
+def update(belief: np.ndarray, likelihood: np.ndarray) -> None:
     for state in range(len(belief)):
         belief[state] = belief[state] * likelihood[state] + 1e-300
     evidence = total(belief)
@@ -50,6 +50,8 @@ def observe_silence(watcher: Filter, time: float, at_risk: np.ndarray) -> None:
         average.exposure[source] = history.exposure[source]
         if history.exposure[source] and not history.running[source]:
             average.exposure[source] *= math.exp(-model.parameters.fade[source] * time / 2)
+    for target in range(len(at_risk)):
+        average.level_ratio[target] = history.level_ratio[target]
     least = math.inf
     for state in range(len(expected)):
         expected[state] = 0.0
@@ -59,7 +61,7 @@ def observe_silence(watcher: Filter, time: float, at_risk: np.ndarray) -> None:
         least = min(least, expected[state])
     for state in range(len(expected)):
         expected[state] = math.exp(least - expected[state])
-    _update(watcher.belief, expected)
+    update(watcher.belief, expected)
     age(history, model, time)
 
 
@@ -67,7 +69,16 @@ def observe_silence(watcher: Filter, time: float, at_risk: np.ndarray) -> None:
 def observe_event(watcher: Filter, kind: int) -> None:
     for state in range(len(watcher.belief)):
         watcher.by_state[state] = rate(watcher.history, watcher.model, state, kind) + 1e-100
-    _update(watcher.belief, watcher.by_state)
+    update(watcher.belief, watcher.by_state)
+
+
+@compiled
+def observe_choice(watcher: Filter, kind: int) -> None:
+    """The factor 1 / (1 + odds) of a choice at a visit. If the dose is given, `observe_event` adds the odds."""
+    for state in range(len(watcher.belief)):
+        odds = rate(watcher.history, watcher.model, state, kind) * watcher.scale[kind] * watcher.model.visit_gap
+        watcher.by_state[state] = 1 / (1 + odds)
+    update(watcher.belief, watcher.by_state)
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ppl_cf.hawkes.structure import Parameters
-from ppl_cf.simulator.decisions import Agent, Dosing
+from ppl_cf.simulator.decisions import Agent, Dosing, Watch
 from ppl_cf.simulator.filtering import Filter
 from ppl_cf.simulator.intensity import History, Model, Roles
 
@@ -14,10 +14,13 @@ SEES = ("nothing", "state", "history")
 SEES_NOTHING, SEES_STATE, SEES_HISTORY = range(3)
 # Rules that keep no belief are handed this all the same, so that the simulator compiles only once.
 NO_MODEL = Model(
-    Parameters(*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 2, 1, 2, 3, 2))),
+    Parameters._make([*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 2, 1, 2, 3, 2)), None]),
     np.zeros(0, np.uint64),
     np.zeros(0, np.uint64),
     np.zeros((0, 0)),
+    np.zeros((0, 0, 0)),
+    np.zeros(0),
+    1.0,
 )
 
 
@@ -30,6 +33,9 @@ class Records(NamedTuple):
     factual: np.ndarray  # within the real record
     recorded: np.ndarray  # [row, type]
     steps: np.ndarray  # [row, time term]
+    visit: np.ndarray  # [row] which it is, or NONE
+    renews: np.ndarray  # whether levels are worked out afresh as it begins
+    by_choice: np.ndarray  # whether its event was chosen at a visit
     first: np.ndarray
     start: np.ndarray  # [subject]
     end: np.ndarray  # of the real record
@@ -46,6 +52,7 @@ class Action(NamedTuple):
     natural: np.ndarray  # [beyond or within the real record, type] whether the model draws it
     given_as: np.ndarray  # [type] what an event that the model draws becomes
     runs_like: np.ndarray  # [type] the infusion whose stop ends a listed or ruled start of this one
+    begins: np.ndarray  # [subject] when rules take over
 
 
 class Setting(NamedTuple):
@@ -56,6 +63,8 @@ class Setting(NamedTuple):
     roles: Roles
     exciters: np.ndarray
     exposures: np.ndarray
+    choices: np.ndarray  # the types that are decided at visits
+    visit_gap: float
     step: float
     tick: float  # to which times are rounded up, or 0
     is_factual: bool  # whether there is a real record after the start
@@ -79,6 +88,11 @@ class Jobs(NamedTuple):
 class Workspace(NamedTuple):
     real: History
     replayed: History
+    watch: Watch
+    chosen: np.ndarray  # [type] doses that the present visit has decided on
+    may_choose: np.ndarray  # as `at_risk`, for a choice at a visit
+    could_choose: np.ndarray  # whether the real world had that choice
+    values: np.ndarray  # [variable] of the present visit
     watcher: Filter
     dosing: Dosing
     runs_like: np.ndarray  # [type] as in `Action`, for the run that is under way
@@ -98,26 +112,34 @@ class Workspace(NamedTuple):
 
 
 @register_jitable
-def new_history(types: int) -> History:
+def new_history(types: int, variables: int) -> History:
+    running, spent = np.zeros(types, np.bool_), np.zeros(types, np.bool_)
     return History(
-        np.zeros(types), np.zeros(types), np.zeros(types, np.bool_), np.zeros(types, np.bool_), np.zeros(types)
+        np.zeros(types), np.zeros(types), running, spent, np.zeros(types), np.ones(types), np.zeros(variables)
     )
 
 
 @register_jitable
-def new_workspace(setting: Setting, agent: Agent, states: int) -> Workspace:
+def new_workspace(setting: Setting, agent: Agent, states: int, variables: int) -> Workspace:
     types, watched = len(setting.roles.terminal), len(setting.watcher.parameters.initial)
     rules, features, options = agent.logits.shape
     return Workspace(
-        real=new_history(types),
-        replayed=new_history(types),
+        real=new_history(types, variables),
+        replayed=new_history(types, variables),
+        watch=Watch(
+            agent.variable, agent.sign, agent.lasting, np.zeros(rules), np.zeros(rules), np.zeros(rules, np.bool_)
+        ),
+        chosen=np.zeros(types),
+        may_choose=np.zeros(types),
+        could_choose=np.zeros(types, np.bool_),
+        values=np.zeros(variables),
         watcher=Filter(
             model=setting.watcher,
-            history=new_history(types),
+            history=new_history(types, variables),
             covariate_ratio=np.zeros(types),
             scale=np.zeros(types),
             belief=np.zeros(watched),
-            average=new_history(types),
+            average=new_history(types, variables),
             by_state=np.zeros(watched),
             predicted=np.zeros(watched),
         ),
@@ -136,20 +158,4 @@ def new_workspace(setting: Setting, agent: Agent, states: int) -> Workspace:
         triggered=np.zeros(rules, np.bool_),
         features=np.ones(features),
         option_chances=np.zeros(options),
-    )
-
-
-@register_jitable
-def one_draw(draws: Parameters, draw: int) -> Parameters:
-    return Parameters(
-        draws.baseline[draw],
-        draws.excitation[draw],
-        draws.decay[draw],
-        draws.effect[draw],
-        draws.fade[draw],
-        draws.covariate[draw],
-        draws.initial[draw],
-        draws.switch[draw],
-        draws.shift[draw],
-        draws.timed[draw],
     )

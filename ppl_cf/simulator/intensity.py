@@ -1,7 +1,8 @@
 """One subject's history in one world, and the rates that follow from it.
 
-    rate[k, m](t)   = (baseline[k, m] + excitation[k, m] . count(t)) * exp(effect[k, m] . exposure(t)) * scale[m]
-    switch[k, j](t) = switch[k, j] * exp(shift[k, j] . exposure(t))
+    rate[k, m](t)   = (baseline[k, m] + excitation[k, m] . count(t)) * exp(effect[k, m] . exposure(t))
+                      * level_ratio[m] * scale[m]
+    switch[k, j](t) = switch[k, j] * exp(shift[k, j] . exposure(t) + switch_link[k, j] . level)
 
 `scale` is the factor from the features that are known beforehand.
 """
@@ -27,10 +28,13 @@ class Roles(NamedTuple):
 
 
 class Model(NamedTuple):
-    parameters: Parameters
+    parameters: Parameters  # without their `values`
     exciters: np.ndarray  # the types whose decayed count some rate reads
     exposures: np.ndarray  # the same for exposure
     time_ratio: np.ndarray  # [step, type] exp(timed . basis) in each step of each time term
+    switch_link: np.ndarray  # these three as in `ValueParameters` and `Scales`
+    between: np.ndarray
+    visit_gap: float
 
 
 class History(NamedTuple):
@@ -41,6 +45,8 @@ class History(NamedTuple):
     running: np.ndarray  # infusions
     spent: np.ndarray  # what can happen once, and has
     tied: np.ndarray  # events of the present instant, which act only once time moves on
+    level_ratio: np.ndarray  # the factor that the levels make
+    level: np.ndarray  # [variable]
 
 
 @compiled
@@ -50,6 +56,8 @@ def clear(history: History) -> None:
     fill(history.running, False)
     fill(history.spent, False)
     fill(history.tied, 0.0)
+    fill(history.level_ratio, 1.0)
+    fill(history.level, 0.0)
 
 
 @compiled
@@ -91,6 +99,11 @@ def same(one: History, other: History) -> bool:
             return False
         if one.running[kind] != other.running[kind] or one.spent[kind] != other.spent[kind]:
             return False
+        if one.level_ratio[kind] != other.level_ratio[kind]:
+            return False
+    for variable in range(len(one.level)):  # noqa: SIM110 (Numba has no `all`)
+        if one.level[variable] != other.level[variable]:
+            return False
     return True
 
 
@@ -107,7 +120,7 @@ def _linear_part(history: History, model: Model, state: int, target: int) -> flo
     linear = model.parameters.baseline[state, target]
     for source in model.exciters:
         linear += model.parameters.excitation[state, target, source] * history.decayed[source]
-    return float(linear)
+    return float(linear * history.level_ratio[target])
 
 
 @compiled
@@ -157,6 +170,8 @@ def fill_transition(chances: np.ndarray, history: History, model: Model, state: 
         log_ratio = 0.0
         for source in model.exposures:
             log_ratio += model.parameters.shift[state, goal, source] * history.exposure[source]
+        for variable in range(len(history.level)):
+            log_ratio += model.switch_link[state, goal, variable] * history.level[variable]
         chances[goal] = model.parameters.switch[state, goal] * (math.exp(log_ratio) if log_ratio else 1.0)
     leaving_rate = total(chances) + 1e-100
     leaving = -math.expm1(-step * leaving_rate)

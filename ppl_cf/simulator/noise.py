@@ -11,7 +11,7 @@ import numpy as np
 from ppl_cf.simulator.compiling import compiled, total
 
 # What a row's noise is for. Row r has the counters from r * PURPOSES on.
-PATH, SWITCH, HEIGHT, MARK, POINTS = range(5)
+PATH, SWITCH, HEIGHT, MARK, POINTS, VALUE, CHOICE = range(7)
 PURPOSES = 8
 
 

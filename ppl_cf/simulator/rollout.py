@@ -3,6 +3,7 @@
 Each turn moves on to the next of these: a point of the noise, the end of a row, a listed event, or a dose that is due.
 Events of one instant do not act on each other: they take effect, and rules answer them, as time moves on.
 Where times are rounded, an event that is drawn is deferred to the end of its tick.
+At a visit, values come after the instant's outcomes and before its doses.
 """
 
 import math
@@ -11,7 +12,8 @@ import numpy as np
 
 from ppl_cf.hawkes.features import NODES, WEIGHTS
 from ppl_cf.hawkes.timeline import FRESH, SNAP, STAY, STEP
-from ppl_cf.simulator import filtering, thinning
+from ppl_cf.simulator import filtering, thinning, visits
+from ppl_cf.simulator.charting import NO_STATE, renew
 from ppl_cf.simulator.compiling import compiled, fill, total
 from ppl_cf.simulator.decisions import Agent, Scores, decide, is_free, is_triggered, next_due
 from ppl_cf.simulator.inputs import SEES_HISTORY, SEES_STATE, Setting, Workspace
@@ -27,7 +29,20 @@ from ppl_cf.simulator.intensity import (
     same,
     settle,
 )
-from ppl_cf.simulator.noise import HEIGHT, MARK, PATH, POINTS, PURPOSES, SWITCH, fold, gumbel_max, uniform
+from ppl_cf.simulator.noise import (
+    CHOICE,
+    HEIGHT,
+    MARK,
+    PATH,
+    POINTS,
+    PURPOSES,
+    SWITCH,
+    VALUE,
+    fold,
+    gumbel_max,
+    uniform,
+)
+from ppl_cf.simulator.visits import Charts
 
 DONE, RAN_AWAY, NO_ROOM, PAST_BOUND = range(4)
 # Past either of these a rollout has run away.
@@ -40,6 +55,7 @@ JUST_AFTER = 1e-9  # in steps
 def roll_out(
     setting: Setting,
     model: Model,
+    charts: Charts | None,
     path: np.ndarray,
     agent: Agent,
     subject: int,
@@ -49,24 +65,33 @@ def roll_out(
     scores: Scores,
     times: np.ndarray,
     kinds: np.ndarray,
+    values: np.ndarray,
 ) -> tuple[int, int, float]:
-    """Write the replay's events to `times` and `kinds`. Returns a status, how many there are, and the record's end."""
+    """Write the replay's events to `times` and `kinds`, and its visits to `values` if that has room.
+
+    Returns a status, how many events there are, and the record's end.
+    """
     records, action, roles, due = setting.records, setting.action, setting.roles, work.dosing.due
     first, last, start = records.first[subject], records.first[subject + 1] - 1, records.start[subject]
     listed, listed_stop = action.first[subject], action.first[subject + 1]
+    begins = action.begins[subject]
     most = listed_stop - listed + MOST_EVENTS_PER_ROW * (last - first + 10)
     _begin(setting, model, subject, work)
+    if charts is not None:
+        visits.begin(charts, records.covariates[subject], start)
 
     now = min(records.time[first], action.time[listed]) if listed < listed_stop else records.time[first]
     row, switch, real_state, state, written, decisions = first, STAY, 0, 0, 0, 0
     unsettled, opened, ended = False, False, False
     risk_row = NONE  # the row for which `work.at_risk` holds
     tick_end = math.inf  # finite while some event is deferred
+    choosing = False  # whether the doses of a visit are being given
+    renews_real, renews_replay = False, False  # whether their levels are due to be worked out afresh
     while True:
         row_end = records.time[row] if row <= last else math.inf
         next_listed = action.time[listed] if listed < listed_stop else math.inf
         soonest = next_due(work.dosing) if len(agent.when) else 0
-        mark = min(row_end, next_listed, tick_end, due[soonest])
+        mark = now if choosing else min(row_end, next_listed, tick_end, due[soonest])
         at = min(row, last)
         counter = (row - first) * PURPOSES
         factual = setting.is_factual and records.factual[at]
@@ -74,8 +99,12 @@ def roll_out(
         if leaving and ended:
             return DONE, written, now
 
-        opening = leaving and now >= start and not opened
-        if leaving and switch != STAY and (opening or not unsettled):
+        opening = leaving and now >= begins and not opened
+        is_settled = leaving and not unsettled and not opening
+        if charts is not None and is_settled and (renews_real or renews_replay):
+            _renew(setting, charts, work, at, now, renews_real and factual, renews_replay)
+            renews_real, renews_replay = False, False
+        if leaving and ((switch == STEP and is_settled) or (switch == FRESH and (opening or not unsettled))):
             observed_state = path[at] if factual else NONE
             state = _switch(
                 setting, model, work, switch, real_state, observed_state, state, fold(noise_key, counter + SWITCH)
@@ -84,10 +113,14 @@ def roll_out(
         if opening or (leaving and unsettled):
             had_event = total(work.replayed.tied) > 0
             for rule in range(len(agent.when)):
-                work.triggered[rule] = now >= start and is_triggered(agent, rule, work.replayed, roles, opening)
+                triggered = is_triggered(agent, rule, work.replayed, work.watch, roles, opening)
+                work.triggered[rule], work.watch.is_met[rule] = triggered and now >= begins, False
+            if charts is not None:
+                renews_real, renews_replay = renews_real or total(work.real.tied) > 0, renews_replay or had_event
+                visits.absorb(charts, work.real.tied, work.replayed.tied, work.watcher.history.tied, now)
             _settle(setting, model, work)
             # A dose that is due by the start is given just after it, since the start itself is history.
-            earliest = max(now, np.nextafter(start + JUST_AFTER * setting.step, math.inf)) if opening else now
+            earliest = max(now, np.nextafter(begins + JUST_AFTER * setting.step, math.inf)) if opening else now
             decisions = _consult(setting, agent, work, scores, state, now, earliest, choice_key, decisions)
             if setting.redraws_state and had_event and now > start:
                 filtering.restart(work.watcher)
@@ -128,14 +161,26 @@ def roll_out(
                 work.deferred[drawn] += 1
                 tick_end = min(_end_of_tick(setting.tick, start, now, row_end), records.time[last])
                 continue
+        elif choosing:
+            drawn = _take_deferred(work.chosen)
+            choosing = drawn != NONE
         elif row_end == now:
-            observed = int(records.kind[row]) if setting.is_factual else NONE
+            observed = int(records.kind[row])
             if observed != NONE:
-                drawn = _thin_observed(setting, model, work, real_state, state, observed, noise_key, counter)
+                if not records.by_choice[row]:
+                    drawn = _thin_observed(setting, model, work, real_state, state, observed, noise_key, counter)
                 work.real.tied[observed] += 1
+                unsettled = True
+            if charts is not None and records.visit[row] != NONE:
+                visit = records.visit[row]
+                out = values[visit - charts.visits.first[subject]] if len(values) else work.values
+                states = (real_state, state) if now > start else (NO_STATE, NO_STATE)
+                choosing = _visit(setting, model, charts, work, row, states, factual, noise_key, counter, out)
                 unsettled = True
             row += 1
             switch = records.switch[row] if row <= last else STAY
+            if row <= last and records.renews[row]:
+                renews_real, renews_replay = True, True
         elif next_listed == now:
             given = int(action.kind[listed])
             listed += 1
@@ -158,7 +203,7 @@ def roll_out(
             return NO_ROOM, 0, now
         times[written], kinds[written] = now, kind
         written += 1
-        _note(setting, work, kind, drawn, now, start)
+        _note(setting, work, kind, drawn, now, begins)
         unsettled, ended = True, ended or roles.terminal[kind]
 
 
@@ -170,13 +215,58 @@ def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> Non
     fill(work.dosing.due, math.inf)
     fill(work.dosing.latest, -math.inf)
     fill(work.dosing.given, 0.0)
-    fill_covariate_ratio(work.covariate_ratio, model.parameters, setting.records.covariates[subject])
+    fill(work.chosen, 0.0)
+    fill(work.watch.past_since, math.inf)
+    fill(work.watch.is_met, False)
+    covariates = setting.records.covariates[subject]
+    fill_covariate_ratio(work.covariate_ratio, model.parameters, covariates)
     if setting.sees == SEES_HISTORY:
         clear(work.watcher.history)
         filtering.restart(work.watcher)
-        fill_covariate_ratio(
-            work.watcher.covariate_ratio, setting.watcher.parameters, setting.records.covariates[subject]
-        )
+        fill_covariate_ratio(work.watcher.covariate_ratio, setting.watcher.parameters, covariates)
+
+
+@compiled
+def _renew(setting: Setting, charts: Charts, work: Workspace, row: int, now: float, real: bool, replay: bool) -> None:
+    steps, watched = setting.records.steps[row], work.watcher.history
+    if real:
+        renew(charts.real, charts.model, steps, now, work.real.level, work.real.level_ratio)
+    if replay:
+        renew(charts.replayed, charts.model, steps, now, work.replayed.level, work.replayed.level_ratio)
+    if replay and setting.sees == SEES_HISTORY:
+        renew(charts.watched, charts.watcher_model, setting.watcher_steps[row], now, watched.level, watched.level_ratio)
+
+
+@compiled
+def _visit(
+    setting: Setting,
+    model: Model,
+    charts: Charts,
+    work: Workspace,
+    row: int,
+    states: tuple[int, int],
+    factual: bool,
+    noise_key: np.uint64,
+    counter: int,
+    out: np.ndarray,
+) -> bool:
+    """Returns whether it has chosen a dose."""
+    records, watcher, (real_state, state) = setting.records, work.watcher, states
+    visit, now, key = records.visit[row], records.time[row], fold(noise_key, counter + VALUE)
+    measured, is_watched = charts.visits.measured[visit], setting.sees == SEES_HISTORY
+    visits.measure(charts, visit, now, records.steps[row], real_state, state, key, work.watch, out)
+    if is_watched:
+        belief, steps = watcher.belief[: 0 if state == NO_STATE else len(watcher.belief)], setting.watcher_steps[row]
+        visits.update_belief(charts.watched, charts.watcher_model, now, steps, measured, out, belief, watcher.by_state)
+    if not (total(work.may_choose) and total(measured)):
+        return False
+    _renew(setting, charts, work, row, now, factual, True)
+    for kind in setting.choices:
+        if work.may_choose[kind]:
+            visits.choose(model, work, kind, real_state, state, factual, fold(noise_key, counter + CHOICE))
+            if is_watched:
+                filtering.observe_choice(watcher, kind)
+    return total(work.chosen) > 0
 
 
 @compiled
@@ -198,6 +288,11 @@ def _enter_row(setting: Setting, model: Model, work: Workspace, subject: int, ro
         # An infusion that is given in another's place stops as that one would have.
         if roles.start_of[kind] == NONE or work.runs_like[roles.start_of[given]] == roles.start_of[kind]:
             work.at_risk[kind] = work.recorded[kind]
+    for kind in setting.choices:
+        work.may_choose[kind] = work.at_risk[kind]
+        work.could_choose[kind] = is_possible(work.real, roles, kind)
+        work.at_risk[kind] *= model.between[kind]
+        work.recorded[kind] *= model.between[kind]
 
 
 @compiled
@@ -315,9 +410,8 @@ def _consult(
     for rule in range(len(agent.when)):
         if work.triggered[rule] and is_free(agent, rule, now, work.dosing):
             key, history = fold(choice_key, decisions), work.replayed
-            decide(
-                agent, rule, features, key, earliest, history, work.dosing, setting.roles, scores, work.option_chances
-            )
+            dosing, chances = work.dosing, work.option_chances
+            decide(agent, rule, features, key, now, earliest, history, dosing, setting.roles, scores, chances)
             decisions += 1
     return decisions
 

@@ -7,13 +7,30 @@ import xarray as xr
 
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.settings import HawkesSettings
+from ppl_cf.hawkes.settings import HawkesSettings, with_variables
 from ppl_cf.hawkes.structure import Pairs, Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
 from ppl_cf.hawkes.terms.term import names_of
+from ppl_cf.hawkes.values.scales import NO_SCALES, Scales
+from ppl_cf.hawkes.values.visits import Donors
 from ppl_cf.storage.plain import Arrays, Groups, Section, from_keywords, keywords_of, require_understood, whole
 from ppl_cf.storage.priors import read_choice, read_parameters, write_choice, write_parameters
 from ppl_cf.storage.records import read_events, write_events
+
+# Each field of `Scales`: its variable in the group "value_scales", and that variable's axes.
+SCALES = {
+    "logged": ("log_scale", ("variable",)),
+    "offset": ("log_offset", ("variable",)),
+    "centre": ("mean", ("variable",)),
+    "spread": ("sd", ("variable",)),
+    "rounding": ("rounding_variance", ("variable",)),
+    "low_knot": ("low_knot", ("variable",)),
+    "high_knot": ("high_knot", ("variable",)),
+    "lowest": ("lowest_level", ("variable",)),
+    "highest": ("highest_level", ("variable",)),
+    "response_decay": ("response_decay_rate", ("response_half_life",)),
+    "gap": ("visit_gap", ()),
+}
 
 
 def write_hawkes(problem: HawkesProblem) -> tuple[Section, Groups]:
@@ -44,6 +61,9 @@ def write_hawkes(problem: HawkesProblem) -> tuple[Section, Groups]:
     for term in problem.timed:
         basis = (("step", f"{term.name}_basis"), term.basis)
         groups[f"term_{term.name}"] = xr.Dataset({"edges": ("edge", term.edges), "basis": basis})
+    if data.variables:
+        scales = {name: (axes, getattr(problem.value_scales, field)) for field, (name, axes) in SCALES.items()}
+        groups["value_scales"] = xr.Dataset(scales, {"variable": list(data.variables)})
     return {"configuration": configuration, "choices": choices, "data": description}, groups
 
 
@@ -57,6 +77,7 @@ def read_hawkes(manifest: Section, arrays: Mapping[str, Arrays]) -> HawkesProble
     def in_order(entry: str, names: Iterable[str]) -> np.ndarray:
         return np.array([choices[entry][name] for name in names], float)
 
+    fade = in_order("exposure_decay_rate", data.types)
     timed = tuple(
         whole(TIME_TERMS[name], edges=arrays[f"term_{name}"]["edges"], basis=arrays[f"term_{name}"]["basis"])
         for name in choices["time_terms"]
@@ -65,20 +86,27 @@ def read_hawkes(manifest: Section, arrays: Mapping[str, Arrays]) -> HawkesProble
         HawkesProblem,
         settings=settings,
         data=data,
-        structure=_read_structure(choices, settings, data),
+        structure=with_variables(_read_structure(choices, settings, data), settings, data, fade),
         sites=sites,
         priors=priors,
         coords=choices["axes"],
         step=choices["step"],
         decay=in_order("excitation_decay_rate", data.types),
-        fade=in_order("exposure_decay_rate", data.types),
+        fade=fade,
         covariate_centre=in_order("covariate_mean", data.covariate_names),
         covariate_spread=in_order("covariate_sd", data.covariate_names),
         cuts=choices["quadrature"]["cuts"],
         pieces=choices["quadrature"]["pieces"],
         spare_subjects=True,
         timed=timed,
+        value_scales=_read_scales(arrays["value_scales"]) if data.variables else NO_SCALES,
+        donors=Donors.of(data) if data.variables else None,
     )
+
+
+def _read_scales(stored: Arrays) -> Scales:
+    scales = whole(Scales, **{field: stored[name] for field, (name, _) in SCALES.items()})
+    return scales._replace(gap=float(scales.gap))
 
 
 def _read_settings(configuration: Section) -> HawkesSettings:
@@ -96,10 +124,9 @@ def _read_structure(choices: Section, settings: HawkesSettings, data: EventData)
     def pairs(named: Iterable[tuple[str, str]]) -> Pairs:
         return tuple((data.types.index(source), data.types.index(target)) for source, target in named)
 
-    return whole(
-        Structure,
+    return Structure(
         types=len(data.types),
-        states=settings.states,
+        states=len(choices["axes"]["state"]),
         switching=settings.switching,
         modelled=positions(choices["modelled"]),
         excite=pairs(choices["excite"]),

@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 
 from ppl_cf.counterfactual.rules import NOTHING, Rule, make_agent
+from ppl_cf.counterfactual.thresholds import Above, Below, Past
 from ppl_cf.data.records import EventData
-from ppl_cf.hawkes.structure import Parameters
+from ppl_cf.hawkes.structure import Parameters, ValueParameters
 from ppl_cf.policy.optimise import OptimizeOptions, Progress, Tuned
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.rewards import Custom, EventCount, GoodShare, Reward, SquaredLoss, SurvivalTime
@@ -45,6 +46,25 @@ BELIEF = {
     "shift": ("switch_shift", ("state", "next_state", "source")),
     "timed": ("time_effect", ("target", "time_basis")),
 }
+# The same for its model of measured values.
+BELIEF_IN_VALUES = {
+    "mean": ("value_mean", ("state", "variable")),
+    "noise": ("noise_variance", ("state", "variable")),
+    "df": ("noise_df", ("variable",)),
+    "timed": ("value_trend", ("variable", "time_basis")),
+    "covariate": ("value_covariate", ("variable", "covariate")),
+    "response": ("response", ("variable", "treatment", "response_half_life")),
+    "subject_variance": ("subject_variance", ("variable",)),
+    "drift_variance": ("drift_variance", ("variable",)),
+    "process_variance": ("process_variance", ("variable",)),
+    "process_decay": ("process_decay_rate", ("variable",)),
+    "cross": ("coupling", ("variable", "other_variable")),
+    "link": ("link", ("target", "variable", "shape")),
+    "charted_link": ("charted_link", ("target", "variable", "shape")),
+    "switch_link": ("switch_link", ("state", "next_state", "variable")),
+    "between": ("between_visits", ("target",)),
+}
+LIMITS: dict[str, type[Past]] = {"below": Below, "above": Above}
 
 
 def write_policy(policy: TunedRules) -> tuple[Section, Groups]:
@@ -54,8 +74,8 @@ def write_policy(policy: TunedRules) -> tuple[Section, Groups]:
     # Whoever made the policy, no one's records are written.
     manifest, groups = write_hawkes(problem.on(problem.data.blank(1, problem.step)))
     manifest |= {
-        "rules": [keywords_of(rule) for rule in policy.rules],
-        "reward": kind_and_keywords(reward, REWARDS),
+        "rules": [_write_rule(rule) for rule in policy.rules],
+        "reward": _write_reward(reward),
         "optimizing": keywords_of(policy.options),
         "support": policy.tuned.support,
         "doubts": policy.doubts,
@@ -65,9 +85,38 @@ def write_policy(policy: TunedRules) -> tuple[Section, Groups]:
     groups["policy"] = _write_tuned(policy.tuned, problem.data.types)
     if model is not None:
         variables = {name: (axes, getattr(model, field)) for field, (name, axes) in BELIEF.items()}
+        if model.values is not None:
+            variables |= {
+                name: (axes, getattr(model.values, field)) for field, (name, axes) in BELIEF_IN_VALUES.items()
+            }
         types, covariates = list(problem.data.types), np.array(problem.data.covariate_names, str)
         groups["belief"] = xr.Dataset(variables, {"target": types, "source": types, "covariate": covariates})
     return manifest, groups
+
+
+def _write_rule(rule: Rule) -> Section:
+    when = rule.when if isinstance(rule.when, str) else kind_and_keywords(rule.when, LIMITS)
+    return keywords_of(rule) | {"when": when}
+
+
+def _read_rule(section: Section) -> Rule:
+    when = section["when"] if isinstance(section["when"], str) else from_kind_and_keywords(section["when"], LIMITS)
+    return from_keywords(Rule, section | {"when": when})
+
+
+def _write_reward(reward: Reward) -> Section:
+    """A JSON key is text, so weights on thresholds stand apart."""
+    section = kind_and_keywords(reward, REWARDS)
+    if limits := [(kind_and_keywords(limit, LIMITS), weight) for limit, weight in reward.limits().items()]:
+        section |= {"weights": reward.values(), "time_past": limits}
+    return section
+
+
+def _read_reward(section: Section) -> Reward:
+    keywords = dict(section)
+    for limit, weight in keywords.pop("time_past", ()):
+        keywords["weights"] = keywords["weights"] | {from_kind_and_keywords(limit, LIMITS): weight}
+    return from_kind_and_keywords(keywords, REWARDS)
 
 
 def _write_tuned(tuned: Tuned, types: tuple[str, ...]) -> xr.Dataset:
@@ -85,19 +134,23 @@ def _write_tuned(tuned: Tuned, types: tuple[str, ...]) -> xr.Dataset:
         "path_logits": (step + choice, path.logits),
         "path_delay_position": (step + delay, path.position),
     }
+    if np.ptp(agent.threshold_bounds, axis=1).any():
+        variables["threshold_position"] = "rule", agent.threshold
+        variables["path_threshold_position"] = (*step, "rule"), path.threshold
     treatments = np.where(agent.options == NOTHING, "", np.array(types)[agent.options])
     return xr.Dataset(variables, {"treatment": (("rule", "option"), treatments)})
 
 
 def read_policy(manifest: Section, arrays: Mapping[str, Arrays]) -> TunedRules:
     problem, learned = read_hawkes(manifest, arrays), arrays["policy"]
-    rules = tuple(from_keywords(Rule, rule) for rule in manifest["rules"])
+    rules = tuple(map(_read_rule, manifest["rules"]))
     path = whole(
         Progress,
         value=learned["path_value"],
         signal_to_noise=learned["path_signal_to_noise"],
         logits=learned["path_logits"],
         position=learned["path_delay_position"],
+        threshold=learned.get("path_threshold_position", np.full(learned["path_logits"].shape[:3], 0.5)),
     )
     tuned = whole(
         Tuned,
@@ -109,7 +162,7 @@ def read_policy(manifest: Section, arrays: Mapping[str, Arrays]) -> TunedRules:
     return whole(
         TunedRules,
         rules=rules,
-        reward=from_kind_and_keywords(manifest["reward"], REWARDS),
+        reward=_read_reward(manifest["reward"]),
         options=from_keywords(OptimizeOptions, manifest["optimizing"]),
         tuned=tuned,
         problem=problem,
@@ -122,11 +175,15 @@ def read_policy(manifest: Section, arrays: Mapping[str, Arrays]) -> TunedRules:
 def _read_agent(rules: tuple[Rule, ...], data: EventData, learned: Arrays, belief: Arrays | None) -> Agent:
     model = None
     if belief is not None:
-        model = whole(Parameters, **{field: belief[name] for field, (name, _) in BELIEF.items()})
+        values = None
+        if data.variables:
+            values = whole(ValueParameters, **{field: belief[name] for field, (name, _) in BELIEF_IN_VALUES.items()})
+        model = whole(Parameters, values=values, **{field: belief[name] for field, (name, _) in BELIEF.items()})
     return make_agent(rules, data)._replace(
         allowed=learned["allowed"],
         logits=learned["logits"],
         position=learned["delay_position"],
+        threshold=learned.get("threshold_position", np.full(len(rules), 0.5)),
         spread=float(learned["delay_spread"]),
         model=model,
     )

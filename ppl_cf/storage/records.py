@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from ppl_cf.data.records import EventData, Gaps
+from ppl_cf.data.records import EventData, Gaps, Measurements
 from ppl_cf.data.traces import TraceData
 from ppl_cf.storage.plain import Arrays, Section, whole
+
+MEASUREMENTS = ("measurement_subject", "measurement_time", "measurement_variable", "value")
 
 
 def write_events(data: EventData) -> tuple[Section, xr.Dataset]:
@@ -29,6 +31,9 @@ def write_events(data: EventData) -> tuple[Section, xr.Dataset]:
         event={"event_subject": data.subject, "event_time": data.time, "event_type": data.kind},
         gap={"gap_subject": gaps.subject, "gap_type": gaps.kind, "gap_start": gaps.start, "gap_stop": gaps.stop},
     )
+    if data.variables:
+        description["variables"] = data.variables
+        columns = columns.merge(_columns(measurement=dict(zip(MEASUREMENTS, data.measurements, strict=True))))
     columns["covariates"] = (("subject", "covariate"), data.covariates)
     return description, columns.assign_coords(type=list(data.types), covariate=np.array(data.covariate_names, str))
 
@@ -61,6 +66,8 @@ def read_events(description: Section, columns: Arrays) -> EventData:
         time=columns["event_time"],
         kind=columns["event_type"],
         gaps=gaps,
+        variables=tuple(description.get("variables", ())),
+        measurements=Measurements(*map(columns.get, MEASUREMENTS, Measurements.none(), strict=True)),
     )
 
 

@@ -182,7 +182,7 @@ def _rule(table: Document, data: EventData) -> Rule:
 
 def _reward(table: Document, data: EventData) -> Reward:
     reward = checked_reward(reward_from(table), data)
-    if not any(reward.values().values()):
+    if not any([*reward.values().values(), *reward.limits().values()]):
         raise InputError("The reward gives no event a weight, so every rule would score the same.")
     reward.score(Rollouts.observed(data), data)
     return reward

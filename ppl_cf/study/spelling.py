@@ -12,6 +12,7 @@ from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.compute import precision
 from ppl_cf.counterfactual.interventions import AsObserved, Schedule, Shift, Swap, Withhold
 from ppl_cf.counterfactual.rules import Rule
+from ppl_cf.counterfactual.thresholds import Above, Below, Past
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.policy.rewards import EventCount, GoodShare, Reward, SquaredLoss, SurvivalTime
 from ppl_cf.study.document import Document, build, checked, hints_of, within
@@ -21,9 +22,10 @@ DISTRIBUTIONS = (
     *("LogNormal", "LogUniform", "HalfNormal", "HalfCauchy", "Exponential", "Gamma", "InverseGamma", "Weibull", "Beta"),
 )
 EDITS: dict[str, Any] = {"withhold": Withhold, "shift": Shift, "swap": Swap, "schedule": Schedule}
-VERBS = (*EDITS, "as_observed", "follow")
+VERBS = (*EDITS, "as_observed", "follow", "rule")
 CHANGE_KEYS = (*VERBS, *(item.name for kind in EDITS.values() for item in fields(kind)[1:]))
 REWARDS = {"count": EventCount, "good_share": GoodShare, "squared_loss": SquaredLoss, "survival": SurvivalTime}
+SIDES = {"below": Below, "above": Above}
 POLICY = "policy"  # stands for the optimised rules, until there are some
 
 
@@ -73,16 +75,36 @@ def model_from(table: Document) -> Hawkes:
 
 
 def rule_from(table: Document) -> Rule:
-    hints = hints_of(Rule) | {"give": str | Sequence[str], "delay": float | Sequence[float]}
+    hints = hints_of(Rule) | {"when": str | Mapping, "give": str | Sequence[str], "delay": float | Sequence[float]}
     table = checked(table, hints, required=("when", "give"))
     table["give"] = [None if name == "nothing" else name for name in _listed(table["give"])]
+    if not isinstance(table["when"], str):
+        table["when"] = _condition(table["when"])
     return Rule(**table)
+
+
+def _condition(table: Document) -> Past:
+    thresholds = dict.fromkeys(SIDES, float | Sequence[float])
+    table = checked(table, {"name": str, "lasting": float} | thresholds, required=["name"])
+    sides = [side for side in SIDES if side in table]
+    if len(sides) != 1:
+        raise InputError('Give one of `below` and `above`, as in { name = "map", below = 65 }.')
+    return SIDES[sides[0]](table["name"], table[sides[0]], table.get("lasting", 0.0))
 
 
 def reward_from(table: Document) -> Reward:
     kind = table.get("kind", "count")
     require_known(str(kind), REWARDS, "kind")
-    return build(REWARDS[kind], {key: value for key, value in table.items() if key != "kind"})
+    keywords = {key: value for key, value in table.items() if key != "kind"}
+    if kind != "count" or "time_past" not in keywords:
+        return build(REWARDS[kind], keywords)
+    keywords = checked(keywords, {"weights": Mapping[str, float], "time_past": Sequence[Mapping]})
+    weights = dict(keywords.get("weights", {}))
+    for entry in keywords["time_past"]:
+        condition = dict(entry)
+        weight = condition.pop("weight", None)
+        weights[_condition(condition)] = weight
+    return EventCount(weights)
 
 
 def changes_from(table: Document, rules: Sequence[Rule]) -> list[Any]:
@@ -96,6 +118,8 @@ def changes_from(table: Document, rules: Sequence[Rule]) -> list[Any]:
         if table != {verb: True}:
             raise InputError("Write as_observed = true, and no other change.")
         return [AsObserved()]
+    if verb == "rule":
+        return [rule_from(checked(table, {verb: Mapping})[verb])]
     if verb == "follow":
         require_known(checked(table, {verb: str})[verb], ("rules", POLICY), "thing to follow")
         if not rules:

@@ -66,6 +66,6 @@ def parameter_rows(fit: HawkesFit, cautions: list[str]) -> pd.DataFrame:
 
 
 def effect_rows(fit: HawkesFit, effects: pd.DataFrame, cautions: list[str]) -> pd.DataFrame:
-    verdicts = {name: fit.verdict([fit.data.types.index(name)], extends=False) for name in fit.data.treatments}
+    verdicts = fit.treatment_verdicts
     pairs = zip(effects["treatment"], effects["outcome"], strict=True)
     return _led(effects, [_objection(verdicts[name], outcome) for name, outcome in pairs], cautions)

@@ -1,93 +1,146 @@
 """What holds for every term: the two engines agree on it, and so does the slow reference."""
 
+from collections import Counter
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import ppl_cf as cf
+from ppl_cf.counterfactual import replay
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Cohort, Replay
-from ppl_cf.counterfactual.rules import roles_of
+from ppl_cf.data.records import Measurements
 from ppl_cf.data.spells import Rows
-from ppl_cf.hawkes.blocks import Edge
 from ppl_cf.hawkes.likelihood import row_terms
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
 from ppl_cf.hawkes.timeline import STEP
-from ppl_cf.simulator import intensity
-from ppl_cf.simulator.inputs import new_history
+from ppl_cf.hawkes.value_filter import with_filter
+from ppl_cf.simulator import charting, intensity, rollout, visits
+from ppl_cf.simulator.charting import Chart
 from tests.support import reference
 from tests.support.models import ROLES, mean_and_error, random_fit
 
 EVERY_TERM = dict.fromkeys(TIME_TERMS, True) | {"step": 1.0, "once": ["fever"]}
 
 
-def dated(events, subjects, **reading):
+def dated(events, values, subjects, **reading):
     """Hours become date-times, over a night on which the clocks go forward."""
     start = pd.Timestamp("2026-03-28 22:20", tz="Europe/London") + pd.to_timedelta(subjects["subject"] % 7, "h")
-    time = pd.DatetimeIndex(start.iloc[events["subject"]]) + pd.to_timedelta(events["time"].to_numpy(), "h")
-    return cf.read_events(events.assign(time=time), subjects=subjects.assign(start=start), **ROLES, **reading)
+
+    def on_the_clock(table):
+        hours = pd.to_timedelta(table["time"].to_numpy(), "h")
+        return table.assign(time=pd.DatetimeIndex(start.iloc[table["subject"]]) + hours)
+
+    measurements = None if values is None else on_the_clock(values)
+    people = subjects.assign(start=start)
+    return cf.read_events(on_the_clock(events), subjects=people, measurements=measurements, **ROLES, **reading)
 
 
-@pytest.fixture(scope="module", params=[0.0, 0.5], ids=["exact", "rounded"])
-def fit(request):
+def made(tick, with_values):
     rows = [
         *[(0, -0.5, "pill"), (0, 0.5, "crisis"), (0, 1, "crisis"), (0, 1, "pill"), (0, 1.5, "drip"), (0, 2, "fever")],
         *[(0, 2.5, "crisis"), (0, 3, "drip stop"), (0, 3.5, "crisis"), (1, 0.5, "fever"), (1, 2.5, "pill")],
         *[(1, 3.5, "crisis"), (1, 3.5, "death")],
     ]
+    # Before the start and at it, tied with events, on a cell's edge, at a death and at the end.
+    charts = [
+        *[(0, -1, 80, 1.2), (0, 0, 71, None), (0, 1, 55, 4.1), (0, 1.5, None, 2.2), (0, 3, 90, None), (0, 4.5, 62, 0)],
+        *[(1, 1.5, 68, None), (1, 2, 59, 7.5), (1, 3.5, 41, None)],
+    ]
+    values = pd.DataFrame(charts, columns=["subject", "time", "map", "lactate"]) if with_values else None
+    events = pd.DataFrame(rows, columns=["subject", "time", "event"])
     subjects = pd.DataFrame({"subject": range(3), "age": [50, 70, 65]})
-    data = dated(
-        pd.DataFrame(rows, columns=["subject", "time", "event"]), subjects, covariates=["age"], end=4.5, horizon=4.5
-    )
-    return random_fit(cf.Hawkes(tick=request.param, **EVERY_TERM), data, seed=0)
+    data = dated(events, values, subjects, covariates=["age"], end=4.5, horizon=4.5)
+    if not with_values:
+        return random_fit(cf.Hawkes(tick=tick, **EVERY_TERM), data, seed=0)
+    model = cf.Hawkes(tick=tick, **EVERY_TERM, log_scale=["lactate"], at_visits=["pill", "drip stop"])
+    return model.given(random_fit(model, data, seed=0).centre | made(tick, with_values=False).centre, data)
 
 
-def test_the_model_under_test_has_every_term(fit):
-    assert set(fit.priors) == set(PARAMETERS)
+@pytest.fixture(
+    scope="module", params=[(0.0, True), (0.5, True), (0.5, False)], ids=["exact", "rounded", "rounded, no values"]
+)
+def fit(request):
+    return made(*request.param)
 
 
-def test_the_simulators_rates_are_the_likelihoods(fit):
-    """Along each record, in each state: the rate of each event, the chance of each switch, and what is at risk."""
+def test_the_model_under_test_has_every_term():
+    assert set(made(0.0, with_values=True).priors) == set(PARAMETERS)
+
+
+def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
+    """Each record is replayed in plain Python, and in each row the simulator's own workspace is looked at."""
     problem, parameters = fit.problem, fit.problem.parameters(fit.centre)
     cohort = Cohort(problem, 0)
-    timeline, packing, known, roles = (
-        cohort.timeline,
-        cohort.packing,
-        problem.known,
-        roles_of(fit.data, problem.structure),
-    )
+    timeline, place, rows = cohort.timeline, cohort.packing.position, cohort.packing.rows.block(0)
     with cf.precision():
-        rows = packing.rows.block(0)
-        terms = row_terms(problem.structure, parameters, rows, known, Edge().counts)
-    model = Replay(cohort, make_plan([], problem))._setting(parameters).watcher
-    ratio, scale, chances, compared = np.zeros(6), np.zeros(6), np.zeros(2), 0
-    for row, place in enumerate(packing.position):
-        subject, kind, width = timeline.subject[row], timeline.kind[row], timeline.width[row]
-        if row in timeline.first:
-            history = new_history(6)
-        if width:
-            intensity.settle(history, model, roles)
-        for state in range(2) if timeline.switch[row] == STEP else ():
-            intensity.fill_transition(chances, history, model, state, problem.step)
-            np.testing.assert_allclose(chances, terms.transition[state, :, place], rtol=1e-9)
-        intensity.age(history, model, width)
-        if timeline.inside[row] and timeline.factual[row]:
-            assert rows.at_risk[:, place].tolist() == [intensity.is_possible(history, roles, one) for one in range(6)]
-        if kind >= 0 and timeline.inside[row]:
-            intensity.fill_covariate_ratio(ratio, parameters, known.covariates[subject])
-            intensity.fill_scale(scale, ratio, model, timeline.steps[row])
+        known = with_filter(problem.structure, parameters, cohort.known)
+        terms = jax.jit(row_terms, static_argnums=0)(problem.structure, parameters, rows, known, None)
+    at, compared, originals = {}, Counter(), dict(vars(rollout))
+
+    def enter_row(setting, model, work, subject, row):
+        originals["_enter_row"](setting, model, work, subject, row)
+        at["row"] = row
+
+    def wait(setting, model, work, time, factual):
+        row, chances = at["row"], np.zeros(2)
+        if timeline.inside[row] and factual:
+            assert rows.at_risk[:, place[row]].tolist() == (work.at_risk > 0).tolist()
+            for state in range(2) if timeline.switch[row] == STEP else ():
+                intensity.fill_transition(chances, work.replayed, model, state, problem.step)
+                np.testing.assert_allclose(chances, terms.transition[state, :, place[row]], rtol=1e-9)
+            if fit.data.variables:
+                np.testing.assert_allclose(work.replayed.level, terms.levels.level[:, place[row]], atol=1e-12)
+        originals["_wait"](setting, model, work, time, factual)
+
+    def thin_observed(setting, model, work, real_state, state, kind, *noise):
+        if timeline.inside[at["row"]]:
             rates = np.zeros(2)
             for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):  # the mean over its tick, if any
-                earlier = type(history)(*map(np.copy, history))
+                earlier = type(work.replayed)(*map(np.copy, work.replayed))
                 intensity.age(earlier, model, -problem.tick * (1 + node) / 2)
-                rates += [intensity.rate(earlier, model, state, kind) * scale[kind] * weight / 2 for state in range(2)]
-            np.testing.assert_allclose(np.log(rates), terms.log_rate[:, place], atol=1e-6 if problem.tick else 1e-12)
-            compared += 1
-        if kind >= 0:
-            history.tied[kind] += 1
-    assert compared == fit.data.scored.sum()
+                rates += [intensity.rate(earlier, model, one, kind) * weight / 2 for one in range(2)]
+            log_rate = np.log(rates * work.scale[kind] * work.at_risk[kind])
+            np.testing.assert_allclose(
+                log_rate, terms.log_rate[:, place[at["row"]]], atol=1e-6 if problem.tick else 1e-12
+            )
+            compared["events"] += 1
+        return originals["_thin_observed"](setting, model, work, real_state, state, kind, *noise)
+
+    def choose(model, work, kind, real_state, state, factual, key, original=visits.choose):
+        odds = np.array([intensity.rate(work.replayed, model, one, kind) for one in range(2)])
+        odds *= work.scale[kind] * model.visit_gap
+        np.testing.assert_allclose(odds / (1 + odds), terms.expected[:, kind, place[at["row"]]], rtol=1e-9)
+        original(model, work, kind, real_state, state, factual, key)
+        compared["events"] += work.chosen[kind]
+
+    def measure(charts, visit, now, steps, *others, original=visits.measure):
+        if timeline.inside[at["row"]]:
+            chart, log_density = Chart(*map(np.copy, charts.replayed)), np.zeros(2)
+            charting.open_visit(chart, charts.model, now)
+            for variable in np.flatnonzero(charts.visits.measured[visit]):
+                value, df = charts.visits.value[visit, variable], parameters.values.df[variable]
+                shapes = [charting.predictive(chart, charts.model, variable, state, steps) for state in range(2)]
+                log_density += stats.t.logpdf(value, df, *np.transpose(shapes))
+                log_density += np.log(problem.value_scales.slope(value, variable))
+                compared["values"] += 1
+            np.testing.assert_allclose(log_density, terms.levels.log_density[:, place[at["row"]]], rtol=1e-9)
+        original(charts, visit, now, steps, *others)
+
+    simulator = Replay(cohort, make_plan([], problem))  # first, or the spies would be compiled
+    for name, spy in (("_enter_row", enter_row), ("_wait", wait), ("_thin_observed", thin_observed)):
+        monkeypatch.setattr(rollout, name, spy)
+    monkeypatch.setattr(visits, "choose", choose)
+    monkeypatch.setattr(visits, "measure", measure)
+    monkeypatch.setattr(replay, "run_jobs", replay.run_jobs.py_func)
+    with np.errstate(over="ignore"):  # keys wrap round
+        simulator.everyone(cohort.abduct([fit.centre], np.zeros(1, int)))
+    assert compared["events"] == fit.data.scored.sum()
+    assert compared["values"] == (fit.data.measurements.time > 0).sum()
 
 
 def test_the_likelihood_equals_the_slow_reference(fit):
@@ -103,9 +156,24 @@ def test_the_gradient_equals_finite_differences(fit):
 
 @pytest.mark.parametrize("coupling", ["separate", "gumbel"])
 def test_no_change_gives_back_the_record(fit, coupling):
-    events = fit.counterfactual(cf.AsObserved(), draws=4, coupling=coupling).events
-    for _, own in events.groupby("draw"):
-        assert own.drop(columns="draw").to_numpy().tolist() == fit.data.events.to_numpy().tolist()
+    whatif = fit.counterfactual(cf.AsObserved(), draws=4, coupling=coupling)
+    for table in ("events", "values") if fit.data.variables else ("events",):
+        observed = getattr(fit.data, table).to_numpy().tolist()
+        assert getattr(whatif, table).drop(columns="draw").to_numpy().tolist() == observed * 4
+
+
+def test_nothing_differs_before_the_first_change_and_noise_is_shared(fit):
+    """The drip of subject 0 starts at 1.5, and subject 1 has none."""
+    changes = cf.Withhold("drip"), cf.Shift("drip", 0.5)
+    whatifs = [fit.counterfactual(change, draws=20, subjects=[0, 1]) for change in changes]
+    for table in ("events", "values") if fit.data.variables else ("events",):
+        one, other = (getattr(whatif, table).query("subject == 0") for whatif in whatifs)
+        observed = getattr(fit.data, table).query("subject == 0 and time < 1.5").to_numpy().tolist()
+        assert one.query("time < 1.5").drop(columns="draw").to_numpy().tolist() == observed * 20
+        assert one.query("time < 2").to_numpy().tolist() == other.query("time < 2").to_numpy().tolist()
+        assert one.to_numpy().tolist() != other.to_numpy().tolist()
+        alone = getattr(whatifs[0], f"{table}_of")(0)
+        assert alone.to_numpy().tolist() == one.to_numpy().tolist()
 
 
 def test_on_average_counterfactuals_match_direct_simulation(fit):
@@ -122,10 +190,25 @@ def test_on_average_counterfactuals_match_direct_simulation(fit):
     rows = Rows(events["subject"].to_numpy(), events["time"].to_numpy(), kind).sorted()
     end = np.full(size, 4.5)
     end[rows.subject[rows.kind == 2]] = rows.time[rows.kind == 2]
-    vars(world)["problem"] = fit.problem.on(replace(like, end=end, **rows._asdict()))
+    like = replace(like, end=end, **rows._asdict())
+    if fit.data.variables:
+        measured = world.simulate_values(size, 4.5, seed=1)
+        coded = measured.assign(name=pd.Categorical(measured["name"], like.variables).codes.astype(int))
+        like = replace(like, measurements=Measurements(*(column.to_numpy() for _, column in coded.items())))
+        direct_values = world.simulate_values(size, 4.5, seed=3, intervention=change)
+    direct, direct_error = mean_and_error(world.simulate(size, 4.5, seed=3, intervention=change), size, like.types)
+    vars(world)["problem"] = fit.problem.on(like)
     types = list(like.types)
-    replayed, error = mean_and_error(world.counterfactual(change, draws=1, seed=2).events, size, types)
-    direct, direct_error = mean_and_error(world.simulate(size, 4.5, seed=3, intervention=change), size, types)
+    whatif = world.counterfactual(change, draws=1, seed=2)
+    replayed, error = mean_and_error(whatif.events, size, types)
+    if fit.data.variables:
+        tables = (
+            table.query("subject % 3 == 0 and name == 'map' and time == 3")
+            for table in (whatif.values, direct_values, measured)
+        )
+        changed, simulated, observed = (table["value"] for table in tables)
+        assert stats.ks_2samp(changed, simulated).pvalue > 1e-3
+        assert stats.ks_2samp(observed, simulated).pvalue < 1e-3
     assert (abs(replayed - direct) <= 4 * np.hypot(error, direct_error)).all()
     assert (abs(mean_and_error(events, size, types)[0] - direct) > 6 * direct_error).drop("pill").any()
     # The likelihood expects as many events as the simulator made.

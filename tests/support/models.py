@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import ppl_cf as cf
+from ppl_cf.hawkes.terms import PARAMETERS
 
 ROLES = {"outcomes": ["crisis", "fever"], "terminal": ["death"], "treatments": ["pill", "drip"], "infusions": ["drip"]}
 
@@ -27,6 +28,8 @@ def random_fit(model, data, seed):
     rng = np.random.default_rng(seed)
     ranges = {"baseline": (0.05, 0.6), "branching": (0, 0.15), "switch_rate": (0.1, 0.5)}
     ranges |= {"half_life": (0.3, 3), "exposure_half_life": (0.3, 3)}
+    ranges |= {name: (0.2, 0.9) for name, parameter in PARAMETERS.items() if parameter.kind == "scale"}
+    ranges |= {"noise_df": (3, 10), "link": (-0.25, 0.25), "charted_link": (-0.25, 0.25), "response": (-0.4, 0.4)}
     values = {name: rng.uniform(*ranges.get(name, (-1, 1)), p.shape()) for name, p in model.priors_for(data).items()}
     if "initial" in values:
         values["initial"] = rng.dirichlet(np.full(len(values["initial"]), 3))

@@ -1,11 +1,14 @@
 """The likelihood the slow and obvious way: every state path enumerated, every integral taken numerically."""
 
+import functools
 import itertools
 import math
 
 import numpy as np
 import pandas as pd
 from scipy.integrate import quad
+
+from tests.support.value_reference import Chart
 
 
 def subject_likelihood(fit, position):
@@ -33,20 +36,50 @@ def subject_likelihood(fit, position):
             return 1.0
         return 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - earlier - latest))
 
-    timed = {term.name: (term, fit.centre[term.name] @ term.basis.T) for term in problem.timed}
-
     def hour(t):
         moment = pd.Timestamp(data.origin[position], tz="UTC") + pd.Timedelta(hours=t - 1e-9)
         return moment.tz_convert(data.timezone).hour
 
-    def time_terms(m, t):
-        total = timed["daily"][1][m, hour(t)] if "daily" in timed else 0.0
+    timed = {term.name: term for term in problem.timed}
+
+    def time_basis(t):
+        parts = [[]]
         if "trend" in timed:
-            term, curve = timed["trend"]
-            total += curve[m, sum(edge < t - start - 1e-9 for edge in term.edges[1:-1])]
-        return total
+            parts.append(timed["trend"].basis[sum(edge < t - start - 1e-9 for edge in timed["trend"].edges[1:-1])])
+        if "daily" in timed:
+            parts.append(timed["daily"].basis[hour(t)])
+        return np.concatenate(parts)
+
+    jumps = {t for t, _ in events}
+    if "trend" in timed:
+        jumps |= set(start + timed["trend"].edges)
+    if "daily" in timed:
+        jumps |= set(np.arange(end + 1) - pd.Timestamp(data.origin[position]).minute / 60)
+    chart, visits, choices = None, [], problem.structure.choices
+    if data.variables:
+        chart = Chart(fit, position, lambda t: p.values.covariate @ w + p.values.timed @ time_basis(t))
+        visits = chart.visits
+        jumps |= {*visits, *np.arange(start, end, problem.step)}
+    renewals = sorted(jumps)
+    jumps |= {t for _, a, b in gaps for t in (a, b)}
+
+    @functools.cache
+    def held(moment):
+        return np.exp(chart.log_ratio(moment, moment + 1e-6, before=moment + 1e-9)) * p.values.between
 
     def rate(m, k, t, earlier=0.0):
+        ratio = held(max(s for s in renewals if s < t))[m] if chart else 1.0
+        return ratio * rate_but_for_levels(m, k, t, earlier)
+
+    def visit(k, t):
+        """Its values, and then each choice."""
+        total, ratios = chart.density(t, k), np.exp(chart.log_ratio(t, t, before=t))
+        for m in choices:
+            odds = rate_but_for_levels(m, k, t) * ratios[m] * problem.value_scales.gap
+            total *= (odds if (t, m) in events else 1) / (1 + odds)
+        return total
+
+    def rate_but_for_levels(m, k, t, earlier=0.0):
         """From the events before t, at a moment so much `earlier`."""
         if m in problem.structure.once and last(m, t) > -math.inf:
             return 0.0
@@ -56,7 +89,7 @@ def subject_likelihood(fit, position):
             return 0.0
         excited = sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (t - earlier - s)) for s, n in events if s < t)
         pull = sum(p.effect[k, m, a] * exposure(a, t, earlier) for a in types if p.effect[k, m, a])
-        return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w + time_terms(m, t))
+        return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w + p.timed[m] @ time_basis(t))
 
     def event_rate(m, k, t):
         if not problem.tick:
@@ -66,11 +99,6 @@ def subject_likelihood(fit, position):
     switching = problem.structure.switching
     inner = {"time": np.arange(start, end - 1e-9, problem.step)[1:], "event": [t for t, _ in events], "subject": []}
     edges = sorted({start, end, *(t for t in inner[switching] if start < t < end)})
-    jumps = {t for t, _ in events} | {t for _, a, b in gaps for t in (a, b)}
-    if "trend" in timed:
-        jumps |= set(start + timed["trend"][0].edges)
-    if "daily" in timed:
-        jumps |= set(np.arange(end + 1) - pd.Timestamp(data.origin[position]).minute / 60)
 
     def emission(k, a, b):
         cuts = sorted({a, b, *(t for t in jumps if a < t < b)})
@@ -78,13 +106,16 @@ def subject_likelihood(fit, position):
             quad(lambda t: sum(rate(m, k, t) for m in types), u, v, epsabs=1e-11)[0]
             for u, v in itertools.pairwise(cuts)
         )
-        return math.exp(-area) * math.prod(event_rate(m, k, t) for t, m in events if a < t <= b)
+        rates = [event_rate(m, k, t) for t, m in events if a < t <= b and not (m in choices and t in visits)]
+        return math.exp(-area) * math.prod(rates) * math.prod(visit(k, t) for t in visits if a < t <= b)
 
     def transition(i, j, t):
         if switching == "event":
             return p.initial[j]
         now = math.nextafter(t, math.inf)
         rates = [p.switch[i, g] * math.exp(sum(p.shift[i, g, a] * exposure(a, now) for a in types)) for g in states]
+        if chart:
+            rates = rates * np.exp(p.values.switch_link[i] @ chart.levels(t, t + 1e-6, before=now))
         stay = math.exp(-problem.step * sum(rates))
         return stay if i == j else (1 - stay) * rates[j] / sum(rates)
 
@@ -95,7 +126,8 @@ def subject_likelihood(fit, position):
         weight = p.initial[path[0]] * math.prod(row[k] for row, k in zip(emissions, path, strict=True))
         paths[path] = weight * math.prod(move[i][j] for move, i, j in zip(moves, path, path[1:], strict=False))
     total = sum(paths.values())
-    return total, {path: weight / total for path, weight in paths.items()}
+    history = math.prod(chart.density(t, None) for t in visits if t <= start)
+    return total * history, {path: weight / total for path, weight in paths.items()}
 
 
 def log_likelihood(fit):

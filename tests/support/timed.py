@@ -16,7 +16,7 @@ class Study(NamedTuple):
     truth: float  # per subject
 
 
-def _table(times, **happened):
+def table_of(times, **happened):
     parts = []
     for name, cells in happened.items():
         step, subject = np.nonzero(cells)
@@ -38,7 +38,7 @@ def falling_hazard(works, seed, subjects=600):
     noise, hazard = rng.random(times.shape), width * 0.07 * (times + 0.5) ** -0.7
     struck = noise < hazard * np.where(earlier & works, 0.6, 1)
     alive = np.cumsum(struck, axis=0) - struck == 0
-    events = _table(times, death=struck & alive, drug=offered & ~earlier & alive & ~struck)
+    events = table_of(times, death=struck & alive, drug=offered & ~earlier & alive & ~struck)
     people = pd.DataFrame({"subject": range(subjects), "end": 60.0})
     reading = {"subjects": people, "terminal": ["death"], "treatments": ["drug"], "horizon": 60.0}
     return Study(events, reading, "death", (noise < hazard).any(0).mean() - struck.any(0).mean())
@@ -66,7 +66,7 @@ def daily_rhythm(works, seed, subjects=80):
     crisis_rate = 0.08 + 0.4 * np.exp(2 * (np.cos(2 * np.pi * (hour - 4) / 24) - 1))
     crises, doses, truth = _recurrent(rng, width, crisis_rate, np.where(abs(hour - 9.5) < 1.5, 0.25, 0.03), works, 10)
     first = pd.Timestamp("2026-05-01")
-    events = _table(admitted + times, crisis=crises, drug=doses)
+    events = table_of(admitted + times, crisis=crises, drug=doses)
     events["time"] = first + pd.to_timedelta(events["time"], "h")
     people = pd.DataFrame({"subject": range(subjects), "start": first + pd.to_timedelta(admitted, "h")})
     reading = {"subjects": people, "end": 72.0, "outcomes": ["crisis"], "treatments": ["drug"]}
@@ -81,4 +81,4 @@ def dates_only(works, seed, subjects=100):
     crises, doses, truth = _recurrent(rng, width, *rates, works, 10, prompting=0.1)
     people = pd.DataFrame({"subject": range(subjects), "end": 60.0})
     reading = {"subjects": people, "outcomes": ["crisis"], "treatments": ["drug"]}
-    return Study(_table(np.ceil(times), crisis=crises, drug=doses), reading, "crisis", truth)
+    return Study(table_of(np.ceil(times), crisis=crises, drug=doses), reading, "crisis", truth)

@@ -6,19 +6,28 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from ppl_cf.hawkes.structure import Parameters, Structure
+from ppl_cf.hawkes.structure import Parameters, Structure, ValueParameters
 from ppl_cf.hawkes.terms.baseline import Baseline
+from ppl_cf.hawkes.terms.choices import Choices
 from ppl_cf.hawkes.terms.covariates import Covariates
 from ppl_cf.hawkes.terms.daily import Daily
 from ppl_cf.hawkes.terms.excitation import Excitation
 from ppl_cf.hawkes.terms.exposure import Exposure
+from ppl_cf.hawkes.terms.links import Links
+from ppl_cf.hawkes.terms.response import Response
 from ppl_cf.hawkes.terms.switching import Switching
 from ppl_cf.hawkes.terms.term import Context, Labels, Term
 from ppl_cf.hawkes.terms.time_term import TimeTerm
 from ppl_cf.hawkes.terms.trend import Trend
+from ppl_cf.hawkes.terms.values import MeasuredValues
+from ppl_cf.hawkes.values.formulas import LINK_SHAPES
+from ppl_cf.hawkes.values.scales import RESPONSES
 from ppl_cf.priors import Site
 
-TERMS: tuple[type[Term], ...] = (Baseline, Excitation, Exposure, Covariates, Switching, Trend, Daily)
+TERMS: tuple[type[Term], ...] = (
+    *(Baseline, Excitation, Exposure, Covariates, Switching, Trend, Daily),
+    *(MeasuredValues, Response, Links, Choices),
+)
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
 PARAMETERS = {name: parameter for term in TERMS for name, parameter in term.parameters.items()}
 
@@ -46,7 +55,29 @@ def assemble(structure: Structure, values: Mapping[str, Array], decay: ArrayLike
         switch=jnp.zeros((states, states)),
         shift=jnp.zeros((states, states, types)),
         timed=jnp.zeros((types, 0)),
+        values=_idle_values(structure) if structure.variables else None,
     )
     for term in TERMS:
         dense = term.coefficients(structure, values, dense)
     return dense
+
+
+def _idle_values(structure: Structure) -> ValueParameters:
+    states, types, variables = structure.states, structure.types, structure.variables
+    return ValueParameters(
+        mean=jnp.zeros((states, variables)),
+        noise=jnp.ones((states, variables)),
+        df=jnp.ones(variables),
+        timed=jnp.zeros((variables, 0)),
+        covariate=jnp.zeros((variables, structure.covariates)),
+        response=jnp.zeros((variables, len(structure.responses), RESPONSES)),
+        subject_variance=jnp.zeros(variables),
+        drift_variance=jnp.zeros(variables),
+        process_variance=jnp.zeros(variables),
+        process_decay=jnp.zeros(variables),
+        cross=jnp.zeros((variables, variables)),
+        link=jnp.zeros((types, variables, len(LINK_SHAPES))),
+        charted_link=jnp.zeros((types, variables, len(LINK_SHAPES))),
+        switch_link=jnp.zeros((states, states, variables)),
+        between=jnp.ones(types),
+    )

@@ -11,8 +11,9 @@ from numpyro.distributions import Distribution
 
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.defaults import TimeScale
-from ppl_cf.hawkes.structure import Pairs, Parameters, Structure
+from ppl_cf.hawkes.structure import Pairs, Parameters, Structure, ValueParameters
 from ppl_cf.hawkes.timeline import Steps
+from ppl_cf.hawkes.values.scales import Scales
 
 type Labels = dict[str, list[str] | list[int]]
 
@@ -21,7 +22,7 @@ class Parameter(NamedTuple):
     """One sample site of the NumPyro model."""
 
     dims: tuple[str, ...]
-    kind: Literal["rate", "log ratio", "half-life", "share"]
+    kind: Literal["rate", "log ratio", "half-life", "share", "coefficient", "scale"]
     prior: str  # the default, in words
     has_em_step: bool = False
 
@@ -39,6 +40,7 @@ class Context:
     data: EventData
     scale: TimeScale
     steps: Mapping[str, Steps]  # of the time terms that are on
+    value_scales: Scales
 
     @property
     def counts(self) -> np.ndarray:
@@ -74,6 +76,22 @@ class Term:
     def allows_for(cls, structure: Structure, data: EventData) -> list[str]:
         """The confounders that it holds, in a reader's words."""
         return []
+
+
+class ValueTerm(Term):
+    """A part of the model of measured values, or of what they do to the rates."""
+
+    @classmethod
+    def value_coefficients(
+        cls, structure: Structure, values: Mapping[str, Array], dense: ValueParameters
+    ) -> ValueParameters:
+        raise NotImplementedError
+
+    @classmethod
+    def coefficients(cls, structure: Structure, values: Mapping[str, Array], dense: Parameters) -> Parameters:
+        if dense.values is None:
+            return dense
+        return dense._replace(values=cls.value_coefficients(structure, values, dense.values))
 
 
 def log_normal(centre: np.ndarray | float, spread: np.ndarray | float = 1.0) -> Prior:

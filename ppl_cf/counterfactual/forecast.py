@@ -1,0 +1,144 @@
+"""A subject's future under a plan: the past is replayed as it was, and the plan takes over at its end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import beta
+
+from ppl_cf.counterfactual.interventions import Shift
+from ppl_cf.counterfactual.plan import Plan, make_plan
+from ppl_cf.counterfactual.replay import Cohort, Replay, Rollouts, Worlds, sound_draws
+from ppl_cf.data.records import EventData
+from ppl_cf.data.spells import Rows
+from ppl_cf.errors import InputError, require_count, require_number
+from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.limits import require_within
+
+type Times = float | Sequence[float] | np.ndarray | pd.DataFrame
+type Asked = tuple[np.ndarray, np.ndarray]  # subjects and times, sorted
+
+PATHS = 20  # for each draw of the parameters
+
+
+def forecast(
+    fit: Fit[HawkesProblem], past: EventData, times: Times, intervention: object, draws: int, prob: float, seed: int
+) -> tuple[pd.DataFrame, Plan]:
+    require_count(draws, "draws", least=2)
+    require_number(prob, "`prob`", above=0)
+    if prob >= 1:
+        raise InputError(f"`prob` is a share under 1, such as 0.9, not {prob!r}.")
+    values = [one for one in fit.pick(draws, seed) for _ in range(PATHS)]
+    past, asked = _asked(fit.problem.on(past).data, times)
+    names = past.variables + past.types
+    require_within("events", len(values) * len(asked[0]) * len(names), "Ask for fewer subjects, times or draws.")
+    cohort = Cohort(fit.problem.on(past), seed, shown=asked)
+    plan = plan_from_the_end(intervention, cohort)
+    replay = Replay(cohort, plan, keeps_values=True)
+
+    def run(worlds: Worlds) -> tuple[np.ndarray, np.ndarray]:
+        rollouts = replay.everyone(worlds)
+        return _futures(rollouts, past, asked), rollouts.lost_draws(past.n_subjects)
+
+    futures, lost = map(np.concatenate, zip(*cohort.each_chunk(values, run), strict=True))
+    futures[~sound_draws(lost)[0]] = np.nan
+    tails = np.array([1 - prob, 1 + prob]) / 2
+    is_risk = np.tile([name in past.terminal for name in names], len(asked[0]))
+    table = pd.DataFrame(
+        {
+            "subject": past.ids[asked[0]].repeat(len(names)),
+            "time": asked[1].repeat(len(names)),
+            "name": np.tile(names, len(asked[0])),
+        }
+    )
+    paths = pd.DataFrame(futures.reshape(len(futures), -1))
+    bounds = paths.quantile(tails).to_numpy(copy=True)
+    bounds[:, is_risk] = _risk_bounds(paths.loc[:, is_risk], tails)
+    return table.assign(mean=paths.mean(), lower=bounds[0], upper=bounds[1]), plan
+
+
+def _asked(past: EventData, times: Times) -> tuple[EventData, Asked]:
+    """The records of the subjects who are asked about, and when."""
+    if isinstance(times, pd.DataFrame):
+        if not {"subject", "time"} <= set(times):
+            raise InputError("A table of `times` needs the columns subject and time.")
+        past = past.take(past.positions(times["subject"].unique()))
+        subject, time = pd.Index(past.ids).astype("str").get_indexer(times["subject"].astype("str")), times["time"]
+    else:
+        time = np.tile(times, past.n_subjects)
+        subject = np.arange(past.n_subjects).repeat(len(time) // past.n_subjects)
+    if not len(time) or time.dtype.kind not in "iuf" or not np.isfinite(time).all():
+        raise InputError("`times` must be one or more finite numbers, on the clock of the records.")
+    keys = np.unique(subject + 1j * np.asarray(time, float))
+    subject, time = keys.real.astype(int), keys.imag
+    if (ended := past.censoring.ended).any():
+        raise InputError(f"The record of subject {past.ids[ended][0]} has ended. Leave out those with no future.")
+    if (early := np.flatnonzero(time <= past.end[subject])).size:
+        one = subject[early[0]]
+        raise InputError(
+            f"The past of subject {past.ids[one]} runs to {past.end[one]:g}, so {time[early[0]]:g} is not in the "
+            "future. Times are on the records' own clock. Read the past with an earlier end=, or ask for later times."
+        )
+    return past, (subject, time)
+
+
+def plan_from_the_end(intervention: object, cohort: Cohort) -> Plan:
+    """The plan for records that start at the present with their infusions running, after all of the past as listed."""
+    past, stops = cohort.data, cohort.problem.structure.infusions
+    if any(
+        isinstance(one, Shift) for one in (intervention if isinstance(intervention, list | tuple) else [intervention])
+    ):
+        raise InputError("A shift moves observed doses, and the future has none. Use a Schedule.")
+    events, present = Rows(past.subject, past.time, past.kind), past.end
+    carried = events.where(np.zeros(0, int))
+    for start, stop in stops:
+        net = np.bincount(past.subject, (past.kind == start) * 1.0 - (past.kind == stop), minlength=past.n_subjects)
+        running = np.flatnonzero(net > 0)
+        carried = carried.joined(Rows(running, present[running], np.full(len(running), start)))
+    future = replace(past, start=present, end=cohort.until, planned_end=cohort.until, **carried.sorted()._asdict())
+    plan = make_plan(intervention, cohort.problem.on(future))
+    action = plan.action
+    planned = Rows(np.repeat(np.arange(past.n_subjects), np.diff(action.first)), action.time, action.kind.astype(int))
+    if (planned.time < present[planned.subject]).any():
+        raise InputError("The plan gives a dose before the end of some subject's past, which cannot be changed.")
+    for start, stop in stops:
+        # An infusion that the plan has taken away stops at once.
+        kept = planned.subject[(planned.kind == start) & (planned.time == present[planned.subject])]
+        ended = np.setdiff1d(carried.subject[carried.kind == start], kept)
+        planned = planned.joined(Rows(ended, np.nextafter(present[ended], np.inf), np.full(len(ended), stop)))
+    listed = events.joined(planned).sorted()
+    natural = np.array([action.natural[0], np.zeros_like(action.natural[1])])
+    first = np.searchsorted(listed.subject, np.arange(past.n_subjects + 1))
+    return plan._replace(
+        action=action._replace(time=listed.time, kind=listed.kind.astype(np.int8), first=first, natural=natural)
+    )
+
+
+def _futures(rollouts: Rollouts, past: EventData, asked: Asked) -> np.ndarray:
+    """[path, asked, name]: each value, NaN once the record has ended; and then each type's count since the present."""
+    paths = len(rollouts.subject) // past.n_subjects
+    rollout = (np.arange(paths)[:, None] * past.n_subjects + asked[0]).ravel()
+    time, present, columns = np.tile(asked[1], paths), np.tile(past.end[asked[0]], paths), []
+    for variable in range(len(past.variables)):
+        own = rollouts.measurements.where(rollouts.measurements.variable == variable)
+        columns.append(np.where(rollouts.end[rollout] >= time, own.latest(rollout, time, "value", np.nan), np.nan))
+    for kind in range(len(past.types)):
+        keys = (rollouts.rollout + 1j * rollouts.time)[rollouts.kind == kind]
+        by_then, by_now = (np.searchsorted(keys, rollout + 1j * one, side="right") for one in (time, present))
+        columns.append(by_then - by_now)
+    return np.column_stack(columns).astype(float).reshape(paths, len(asked[0]), -1)
+
+
+def _risk_bounds(ended: pd.DataFrame, tails: np.ndarray) -> np.ndarray:
+    """[tail, risk] of a beta distribution with the variance between draws, less the binomial noise of their paths.
+
+    The Monte Carlo error of the mean is added, so that a risk never looks better known than it was simulated.
+    """
+    by_draw = ended.groupby(np.arange(len(ended)) // PATHS).mean()
+    mean = (ended.sum() + 0.5) / (len(ended) + 1)
+    between = (by_draw.var() - (by_draw * (1 - by_draw)).mean() / (PATHS - 1)).clip(lower=0)
+    size = (1 / (between / (mean * (1 - mean)) + 1 / len(ended)) - 1).clip(lower=0.1)
+    lower, upper = beta.ppf(tails[:, None], mean * size, (1 - mean) * size)
+    return np.array([np.minimum(lower, ended.mean()), np.maximum(upper, ended.mean())])

@@ -1,0 +1,65 @@
+"""Draws of the parameters, and the models that the simulator makes of one of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ppl_cf.hawkes.structure import Parameters, ValueParameters
+from ppl_cf.simulator.charting import ValueModel
+from ppl_cf.simulator.intensity import Model
+
+
+class Draws(NamedTuple):
+    """Each array has a first axis of draws."""
+
+    parameters: Parameters  # without their `values`
+    time_ratio: np.ndarray
+    values: ValueParameters
+    time_shift: np.ndarray
+    paths: np.ndarray  # [draw, row] states
+
+
+@register_jitable
+def one_model(draws: Draws, draw: int, exciters: np.ndarray, exposures: np.ndarray, visit_gap: float) -> Model:
+    stacked = draws.parameters
+    parameters = Parameters(
+        stacked.baseline[draw],
+        stacked.excitation[draw],
+        stacked.decay[draw],
+        stacked.effect[draw],
+        stacked.fade[draw],
+        stacked.covariate[draw],
+        stacked.initial[draw],
+        stacked.switch[draw],
+        stacked.shift[draw],
+        stacked.timed[draw],
+        None,
+    )
+    switch_link, between = draws.values.switch_link[draw], draws.values.between[draw]
+    return Model(parameters, exciters, exposures, draws.time_ratio[draw], switch_link, between, visit_gap)
+
+
+@register_jitable
+def one_value_model(draws: Draws, draw: int, shared: ValueModel) -> ValueModel:
+    stacked = draws.values
+    parameters = ValueParameters(
+        stacked.mean[draw],
+        stacked.noise[draw],
+        stacked.df[draw],
+        stacked.timed[draw],
+        stacked.covariate[draw],
+        stacked.response[draw],
+        stacked.subject_variance[draw],
+        stacked.drift_variance[draw],
+        stacked.process_variance[draw],
+        stacked.process_decay[draw],
+        stacked.cross[draw],
+        stacked.link[draw],
+        stacked.charted_link[draw],
+        stacked.switch_link[draw],
+        stacked.between[draw],
+    )
+    return ValueModel(
+        parameters, shared.scales, draws.time_shift[draw], shared.source_of, shared.sign, shared.sustained
+    )

@@ -1,0 +1,142 @@
+"""What happens at a visit: values are measured, rules look at them, and doses are chosen.
+
+An observed value keeps its standardised innovation, and an observed choice the uniform number behind it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ppl_cf.simulator import charting, filtering
+from ppl_cf.simulator.charting import Chart, ValueModel, new_chart
+from ppl_cf.simulator.compiling import compiled, compiled_apart
+from ppl_cf.simulator.decisions import Watch, watch
+from ppl_cf.simulator.draws import Draws, one_value_model
+from ppl_cf.simulator.inputs import Workspace
+from ppl_cf.simulator.intensity import Model, rate
+from ppl_cf.simulator.noise import fold, uniform
+
+
+class VisitRecords(NamedTuple):
+    value: np.ndarray  # [visit, variable] standard; NaN unless observed
+    measured: np.ndarray
+    shown: np.ndarray  # [visit] whether every variable is to be drawn, for a forecast
+    first: np.ndarray  # [subject + 1]
+
+
+class Charts(NamedTuple):
+    """All that concerns values. Without them it is None, and Numba compiles a simulator in a third of the time."""
+
+    visits: VisitRecords
+    model: ValueModel
+    real: Chart
+    replayed: Chart
+    watcher_model: ValueModel  # by which rules keep their belief; it has no variables if they keep none
+    watched: Chart
+
+
+@register_jitable
+def new_charts(charted: tuple[VisitRecords, ValueModel, ValueModel]) -> Charts:
+    """From the visits, the model of values but for its parameters, and the rules' own model of them."""
+    visits, model, watcher = charted
+    return Charts(visits, model, new_chart(model), new_chart(model), watcher, new_chart(watcher))
+
+
+@register_jitable
+def under_draw(charts: Charts, draws: Draws, draw: int) -> Charts:
+    model = one_value_model(draws, draw, charts.model)
+    return Charts(charts.visits, model, charts.real, charts.replayed, charts.watcher_model, charts.watched)
+
+
+@compiled_apart
+def begin(charts: Charts, covariates: np.ndarray, start: float) -> None:
+    charting.begin(charts.real, charts.model, covariates, start)
+    charting.begin(charts.replayed, charts.model, covariates, start)
+    charting.begin(charts.watched, charts.watcher_model, covariates, start)
+
+
+@compiled_apart
+def absorb(charts: Charts, real: np.ndarray, replayed: np.ndarray, watched: np.ndarray, now: float) -> None:
+    """Each world's events of this instant."""
+    charting.absorb(charts.real, charts.model, real, now)
+    charting.absorb(charts.replayed, charts.model, replayed, now)
+    charting.absorb(charts.watched, charts.watcher_model, watched, now)
+
+
+@compiled_apart
+def measure(
+    charts: Charts,
+    visit: int,
+    now: float,
+    steps: np.ndarray,
+    real_state: int,
+    state: int,
+    key: np.uint64,
+    rules: Watch,
+    out: np.ndarray,
+) -> None:
+    """Write the visit's standard values to `out`."""
+    visits, model, real, replayed = charts.visits, charts.model, charts.real, charts.replayed
+    charting.open_visit(real, model, now)
+    charting.open_visit(replayed, model, now)
+    for variable in range(len(out)):
+        out[variable], observed = math.nan, visits.value[visit, variable]
+        if not (visits.measured[visit, variable] or visits.shown[visit]):
+            continue
+        location, scale = charting.predictive(replayed, model, variable, state, steps)
+        if math.isnan(observed):
+            out[variable] = location + scale * charting.student_t(fold(key, variable), model.parameters.df[variable])
+        else:
+            real_location, real_scale = charting.predictive(real, model, variable, real_state, steps)
+            innovation = (observed - real_location) / real_scale
+            # Written as a change, so that none gives back the value to its last digit.
+            out[variable] = observed + ((location - real_location) + (scale - real_scale) * innovation)
+            charting.observe(real, model, variable, observed, steps)
+        if visits.measured[visit, variable]:
+            charting.observe(replayed, model, variable, out[variable], steps)
+            watch(rules, variable, out[variable], now)
+    charting.close_visit(real, model)
+    charting.close_visit(replayed, model)
+
+
+@compiled_apart
+def update_belief(
+    chart: Chart,
+    model: ValueModel,
+    now: float,
+    steps: np.ndarray,
+    measured: np.ndarray,
+    values: np.ndarray,
+    belief: np.ndarray,
+    likelihood: np.ndarray,
+) -> None:
+    """Let the rules' own filter see a visit. `belief` is empty before the start, when there is no state."""
+    charting.open_visit(chart, model, now)
+    for variable in range(len(values)):
+        if not measured[variable]:
+            continue
+        df = model.parameters.df[variable]
+        for state in range(len(belief)):
+            location, scale = charting.predictive(chart, model, variable, state, steps)
+            likelihood[state] = (1 + ((values[variable] - location) / scale) ** 2 / df) ** (-(df + 1) / 2) / scale
+        filtering.update(belief, likelihood)
+        charting.observe(chart, model, variable, values[variable], steps)
+    charting.close_visit(chart, model)
+
+
+@compiled
+def choose(
+    model: Model, work: Workspace, kind: int, real_state: int, state: int, factual: bool, key: np.uint64
+) -> None:
+    """Whether this visit gives a dose. If so it is put in `work.chosen`."""
+    odds = rate(work.replayed, model, state, kind) * work.scale[kind] * model.visit_gap
+    height, given = uniform(fold(key, kind)), work.real.tied[kind] if factual else 0.0
+    if factual and work.could_choose[kind]:
+        real_odds = rate(work.real, model, real_state, kind) * work.scale[kind] * model.visit_gap
+        real_chance = 1 - 1 / (1 + real_odds)
+        height = height * real_chance if given else real_chance + height * (1 - real_chance)
+    chance = work.may_choose[kind] * (1 - 1 / (1 + odds))
+    if height < chance or (given and height == chance):
+        work.chosen[kind] = max(given, 1.0)
