@@ -83,6 +83,7 @@ class HawkesFit(ValueEstimates):
         *,
         prob: float = 0.9,
         draws: int = 50,
+        paths: int = 20,
         seed: int = 0,
     ) -> pd.DataFrame:
         """Each subject's values, counts and risks at later times, given the past and a plan.
@@ -97,8 +98,9 @@ class HawkesFit(ValueEstimates):
             As in `counterfactual`, from the present on. By default treatment follows practice.
         prob : float
             The chance that an interval is to hold.
-        draws, seed : int
-            How many draws of the parameters, each of which is simulated 20 times; and the seed.
+        draws, paths : int
+            How many draws of the parameters, and simulations under each. With 0 draws the point estimate stands alone.
+        seed : int
 
         Returns
         -------
@@ -111,7 +113,7 @@ class HawkesFit(ValueEstimates):
         --------
         >>> ahead = fit.forecast(data.sample(3, seed=0), times=[84.0], plan=cf.Withhold("high"), draws=5)
         """
-        return self._judged(*forecast(self, past, times, plan, draws, prob, seed))
+        return self._judged(*forecast(self, past, times, plan, draws, paths, prob, seed))
 
     def _judged(self, table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
         if not plan.named or self.options.method == "given":

@@ -20,17 +20,24 @@ from ppl_cf.limits import require_within
 type Times = float | Sequence[float] | np.ndarray | pd.DataFrame
 type Asked = tuple[np.ndarray, np.ndarray]  # subjects and times, sorted
 
-PATHS = 20  # for each draw of the parameters
-
 
 def forecast(
-    fit: Fit[HawkesProblem], past: EventData, times: Times, intervention: object, draws: int, prob: float, seed: int
+    fit: Fit[HawkesProblem],
+    past: EventData,
+    times: Times,
+    intervention: object,
+    draws: int,
+    paths: int,
+    prob: float,
+    seed: int,
 ) -> tuple[pd.DataFrame, Plan]:
-    require_count(draws, "draws", least=2)
+    require_count(draws, "draws", least=0)
+    require_count(paths, "paths", least=2)
+    require_within("draws", max(draws, 1) * paths, "Ask for fewer `draws` or `paths`.")
     require_number(prob, "`prob`", above=0)
     if prob >= 1:
         raise InputError(f"`prob` is a share under 1, such as 0.9, not {prob!r}.")
-    values = [one for one in fit.pick(draws, seed) for _ in range(PATHS)]
+    values = [one for one in (fit.pick(draws, seed) if draws else [fit.centre]) for _ in range(paths)]
     past, asked = _asked(fit.problem.on(past).data, times)
     names = past.variables + past.types
     require_within("events", len(values) * len(asked[0]) * len(names), "Ask for fewer subjects, times or draws.")
@@ -53,10 +60,10 @@ def forecast(
             "name": np.tile(names, len(asked[0])),
         }
     )
-    paths = pd.DataFrame(futures.reshape(len(futures), -1))
-    bounds = paths.quantile(tails).to_numpy(copy=True)
-    bounds[:, is_risk] = _risk_bounds(paths.loc[:, is_risk], tails)
-    return table.assign(mean=paths.mean(), lower=bounds[0], upper=bounds[1]), plan
+    simulated = pd.DataFrame(futures.reshape(len(futures), -1))
+    bounds = simulated.quantile(tails).to_numpy(copy=True)
+    bounds[:, is_risk] = _risk_bounds(simulated.loc[:, is_risk], paths, tails)
+    return table.assign(mean=simulated.mean(), lower=bounds[0], upper=bounds[1]), plan
 
 
 def _asked(past: EventData, times: Times) -> tuple[EventData, Asked]:
@@ -131,14 +138,14 @@ def _futures(rollouts: Rollouts, past: EventData, asked: Asked) -> np.ndarray:
     return np.column_stack(columns).astype(float).reshape(paths, len(asked[0]), -1)
 
 
-def _risk_bounds(ended: pd.DataFrame, tails: np.ndarray) -> np.ndarray:
+def _risk_bounds(ended: pd.DataFrame, paths: int, tails: np.ndarray) -> np.ndarray:
     """[tail, risk] of a beta distribution with the variance between draws, less the binomial noise of their paths.
 
     The Monte Carlo error of the mean is added, so that a risk never looks better known than it was simulated.
     """
-    by_draw = ended.groupby(np.arange(len(ended)) // PATHS).mean()
+    by_draw = ended.groupby(np.arange(len(ended)) // paths).mean()
     mean = (ended.sum() + 0.5) / (len(ended) + 1)
-    between = (by_draw.var() - (by_draw * (1 - by_draw)).mean() / (PATHS - 1)).clip(lower=0)
+    between = (by_draw.var() - (by_draw * (1 - by_draw)).mean() / (paths - 1)).fillna(0).clip(lower=0)
     size = (1 / (between / (mean * (1 - mean)) + 1 / len(ended)) - 1).clip(lower=0.1)
     lower, upper = beta.ppf(tails[:, None], mean * size, (1 - mean) * size)
     return np.array([np.minimum(lower, ended.mean()), np.maximum(upper, ended.mean())])

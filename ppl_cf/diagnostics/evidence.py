@@ -14,9 +14,8 @@ from ppl_cf.diagnostics.negative_control import NegativeControl
 from ppl_cf.diagnostics.spare_state import SpareState
 from ppl_cf.diagnostics.verdict import TOO_FEW_EVENTS, Verdict, by_reason
 from ppl_cf.fitting.fit import Fit
-from ppl_cf.hawkes.posterior import Reading
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.timeline import last_full
+from ppl_cf.hawkes.timeline import choices_made, last_full
 
 LEAST_SUBJECTS = 10
 LEAST_EVENTS = 20  # on each side: a rate ratio is then known to within a factor of about 1.7
@@ -141,16 +140,19 @@ class Evidence:
         advice = f"At least {LEAST_EVENTS} are needed on each side."
         return finding(f"{name}: {outcome} events", figure, advice, fail=least < LEAST_EVENTS)
 
-    @cached_property
-    def _reading(self) -> Reading:
-        return self.fit.problem.read(self.fit.centre)
-
     def _choices(self, kind: int) -> Finding:
-        """Positivity: had a dose been certain, no like visit would show what follows without one."""
-        reading, visits = self._reading, self.timeline.is_visit
+        """Positivity: had a dose been certain, no like visit would show what follows without one.
+
+        The model only ranks the visits, since its priors keep a sharp threshold from looking certain.
+        """
+        problem, visits = self.fit.problem, self.timeline.is_visit
+        reading, structure = problem.read(self.fit.centre), problem.structure
         chance = (reading.responsibility[visits] * reading.expected[visits, :, kind]).sum(1)
-        foregone = chance[chance > 1 - LEAST_OVERLAP].sum() / (chance.sum() + 1e-100)
-        figure = f"{foregone:.0%} of the doses at visits had a chance of over {1 - LEAST_OVERLAP:.0%}"
+        given = choices_made(self.timeline, structure)[1][visits, structure.choices.index(kind)]
+        doses = np.cumsum(given[np.argsort(-chance)])
+        nearly_all = doses >= (1 - LEAST_OVERLAP) * np.arange(1, len(doses) + 1)
+        foregone = doses[nearly_all].max(initial=0) / max(given.sum(), 1)
+        figure = f"{foregone:.0%} of the doses at visits came where {1 - LEAST_OVERLAP:.0%} of like visits had one"
         advice = "The effect is extrapolated. It takes records in which like charts were treated both ways."
         return finding(f"{self.data.types[kind]}: choices", figure, advice, fail=foregone > MOST_FOREGONE)
 
@@ -159,13 +161,13 @@ class Evidence:
         """Each row's time in each state, and in the lowest and highest third of each covariate and level."""
         timeline, data = self.timeline, self.data
         time = timeline.width * timeline.inside
-        states = self._reading.responsibility
-        strata = {f"in state {state}": time * share for state, share in enumerate(states.T)}
+        reading = self.fit.problem.read(self.fit.centre)
+        strata = {f"in state {state}": time * share for state, share in enumerate(reading.responsibility.T)}
         for name, values in zip(data.covariate_names, data.covariates.T, strict=True):
             low, high = np.quantile(values, [1 / 3, 2 / 3])
             strata[f"at low {name}"] = time * ((values <= low) & (values < values.max()))[timeline.subject]
             strata[f"at high {name}"] = time * ((values >= high) & (values > values.min()))[timeline.subject]
-        for name, level in zip(data.variables, self._reading.level.T, strict=True):
+        for name, level in zip(data.variables, reading.level.T, strict=True):
             low, high = np.quantile(level, [1 / 3, 2 / 3], weights=time, method="inverted_cdf")
             strata[f"at low {name}"], strata[f"at high {name}"] = time * (level < low), time * (level > high)
         return strata

@@ -31,6 +31,7 @@ class Charts:
     sheets: pd.DataFrame | None = None  # time: moments at which every running infusion should have had its rate charted
     runs: pd.DataFrame | None = None  # time, event, stop: spells for which a pump is known to have run
     unrecorded: dict[str, pd.Series] = field(default_factory=dict)  # event -> subjects whose hospital never charts it
+    values: dict[str, pd.DataFrame] = field(default_factory=dict)  # time, value: each further variable that it has
 
 
 def stop_of(infusion: str) -> str:

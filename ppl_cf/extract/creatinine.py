@@ -9,12 +9,12 @@ from ppl_cf.errors import InputError, require_known
 from ppl_cf.extract import dialysis
 from ppl_cf.extract.files import make_folder, write_files
 from ppl_cf.extract.ledger import Ledger
-from ppl_cf.extract.mimic import MIMIC3, MIMIC4, ItemReader, hours_sql, read_stays
+from ppl_cf.extract.mimic import MIMIC3, MIMIC4, ItemReader, laboratory_values, read_stays
+from ppl_cf.extract.mimic_items import LABORATORY
 from ppl_cf.extract.settings import DATABASES, Settings
 from ppl_cf.extract.tables import Tables
 
 LAYOUTS = {"mimic3": MIMIC3, "mimic4": MIMIC4}
-CREATININE = "50912"
 HIGHEST = 50.0  # mg/dL
 DOSE_HOURS = 24.0
 
@@ -69,15 +69,8 @@ def extract_creatinine(database: str, folder: str | Path, out: str | Path, setti
 
 
 def _creatinine(tables: Tables, stays: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
-    """Laboratory rows name no ICU stay, so they are matched by patient and time."""
-    rows = tables.query(
-        "labevents",
-        "subject_id charttime itemid valuenum",
-        f"""SELECT subject, {hours_sql("charttime")} AS time, TRY_CAST(valuenum AS DOUBLE) AS value
-            FROM source JOIN stays ON patient = subject_id::BIGINT
-            WHERE itemid = '{CREATININE}' AND {hours_sql("charttime")} BETWEEN 0 AND charted_until""",
-        stays=stays,
-    )
+    rows = laboratory_values(tables, stays)
+    rows = rows[(rows.item == LABORATORY["creatinine"]) & (rows.time >= 0)]
     plausible = (rows.value > 0) & (rows.value <= HIGHEST)
     rows = ledger.keep(rows, plausible, "creatinine values", f"missing, or not in (0, {HIGHEST:g}] mg/dL")
     return rows.groupby(["subject", "time"], as_index=False).value.mean()

@@ -15,6 +15,7 @@ from ppl_cf.extract.settings import Settings
 from ppl_cf.extract.tables import Tables
 
 STAY = "patientunitstayid::BIGINT AS subject"
+LABORATORY = ("lactate", "creatinine")
 
 
 def read_eicu(tables: Tables, settings: Settings, ledger: Ledger) -> Charts:
@@ -45,7 +46,21 @@ def read_eicu(tables: Tables, settings: Settings, ledger: Ledger) -> Charts:
         sheets=pumps.loc[pumps.subject.isin(cohort.subject), ["subject", "time"]].drop_duplicates(),
         runs=runs,
         unrecorded={"fluid": no_fluids},
+        values=_values(tables, windows),
     )
+
+
+def _values(tables: Tables, windows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """A laboratory value is dated when the blood was drawn."""
+    found = {}
+    if "vitalperiodic" in tables:
+        found["heart_rate"] = _readings(tables, "vitalperiodic", "heartrate", windows)
+    if "lab" in tables:
+        rows = f"""SELECT {STAY}, labresultoffset::DOUBLE / 60 AS time, lower(labname) AS name,
+            TRY_CAST(labresult AS DOUBLE) AS value FROM source WHERE name IN {LABORATORY}"""
+        labs = tables.query("lab", "patientunitstayid labresultoffset labname labresult", watched(rows), cohort=windows)
+        found |= {name: labs[labs.name == name] for name in LABORATORY}
+    return found
 
 
 def _diagnosed(tables: Tables) -> pd.DataFrame:
@@ -140,16 +155,18 @@ def _urine(tables: Tables, windows: pd.DataFrame) -> pd.DataFrame:
     return urine.assign(measured=urine.measured & (urine.value != 1))
 
 
-def _pressures(tables: Tables, windows: pd.DataFrame) -> pd.DataFrame:
-    def readings(table: str, column: str, arterial: bool) -> pd.DataFrame:
-        rows = f"""SELECT {STAY}, observationoffset::DOUBLE / 60 AS time, TRY_CAST({column} AS DOUBLE) AS value,
-            {arterial} AS arterial FROM source WHERE {column} IS NOT NULL"""
-        return tables.query(table, f"patientunitstayid observationoffset {column}", watched(rows), cohort=windows)
+def _readings(tables: Tables, table: str, column: str, windows: pd.DataFrame) -> pd.DataFrame:
+    rows = f"""SELECT {STAY}, observationoffset::DOUBLE / 60 AS time, TRY_CAST({column} AS DOUBLE) AS value
+        FROM source WHERE {column} IS NOT NULL"""
+    return tables.query(table, f"patientunitstayid observationoffset {column}", watched(rows), cohort=windows)
 
-    cuff = readings("vitalaperiodic", "noninvasivemean", False)
+
+def _pressures(tables: Tables, windows: pd.DataFrame) -> pd.DataFrame:
+    cuff = _readings(tables, "vitalaperiodic", "noninvasivemean", windows).assign(arterial=False)
     if "vitalperiodic" not in tables:
         return cuff
-    return pd.concat([cuff, readings("vitalperiodic", "systemicmean", True)], ignore_index=True)
+    line = _readings(tables, "vitalperiodic", "systemicmean", windows).assign(arterial=True)
+    return pd.concat([cuff, line], ignore_index=True)
 
 
 def _drug_in(column: str) -> str:

@@ -74,7 +74,12 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
     cohort = follow_up(stays, recorded, "no input of any kind is charted", vital_signs, settings, ledger)
     reader = ItemReader(layout, tables, cohort[["subject", "charted_until"]].merge(intimes), ledger)
 
-    observed = reader.observations(reader.chart, "valuenum", items.ARTERIAL_MEAN + items.CUFF_MEAN + items.WEIGHT_KG)
+    pressures = items.ARTERIAL_MEAN + items.CUFF_MEAN
+    observed = reader.observations(reader.chart, "valuenum", pressures + items.WEIGHT_KG + items.PULSE)
+    values = {"heart_rate": observed[observed.item.isin(items.PULSE)]}
+    if "labevents" in tables:
+        labs = laboratory_values(tables, cohort[["subject", "patient", "charted_until"]].merge(intimes))
+        values |= {name: labs[labs.item == item] for name, item in items.LABORATORY.items()}
     is_weight = observed.item.isin(items.WEIGHT_KG)
     urine = reader.observations(
         "outputevents", "value", items.BLADDER_URINE + items.DRAINED_URINE + items.URINE_NOT_MEASURED
@@ -91,7 +96,7 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
         fluids=tuple(items.FLUIDS),
         infusions=tuple(items.DRUGS),
         weights=pd.concat([observed[is_weight], inputs.assign(value=inputs.weight)], ignore_index=True),
-        pressures=observed.assign(arterial=observed.item.isin(items.ARTERIAL_MEAN))[~is_weight],
+        pressures=observed.assign(arterial=observed.item.isin(items.ARTERIAL_MEAN))[observed.item.isin(pressures)],
         urine=urine.assign(
             source=urine.item.astype(str).where(urine.item.isin(items.DRAINED_URINE), BLADDER),
             measured=~urine.item.isin(items.URINE_NOT_MEASURED),
@@ -99,7 +104,17 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
         volumes=volumes,
         rates=rates,
         runs=inputs.loc[inputs.event.isin(items.DRUGS), ["subject", "event", "time", "stop"]],
+        values=values,
     )
+
+
+def laboratory_values(tables: Tables, stays: pd.DataFrame) -> pd.DataFrame:
+    """Columns subject, time, item, value. The rows name no ICU stay, so they are matched by patient and time."""
+    rows = f"""SELECT subject, {hours_sql("charttime")} AS time, itemid::INT AS item,
+            TRY_CAST(valuenum AS DOUBLE) AS value
+        FROM source JOIN cohort ON patient = subject_id::BIGINT
+        WHERE itemid IN {tuple(map(str, items.LABORATORY.values()))}"""
+    return tables.query("labevents", "subject_id charttime itemid valuenum", watched(rows), cohort=stays)
 
 
 def hours_sql(column: str) -> str:

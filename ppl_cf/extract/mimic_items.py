@@ -47,6 +47,7 @@ FLUID_ORDERS = ("02-Fluids (Crystalloids)", "03-IV Fluid Bolus", "04-Fluids (Col
 ARTERIAL_MEAN = (52, 6702, 220052, 225312)
 CUFF_MEAN = (443, 456, 220181)
 PULSE = (211, 220045)
+LABORATORY = {"lactate": 50813, "creatinine": 50912}  # in blood
 WEIGHT_KG = (762, 763, 224639, 226512)
 
 BLADDER_URINE = (

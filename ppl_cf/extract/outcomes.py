@@ -18,7 +18,8 @@ ROUNDING = 10.0 ** (1 - TIME_DECIMALS)
 MOMENT = ["subject", "time"]
 
 
-def low_pressure(charts: Charts, settings: Settings, ledger: Ledger) -> Episodes:
+def pressure_readings(charts: Charts, ledger: Ledger) -> pd.DataFrame:
+    """Columns subject, time and value, in mmHg."""
     unit, (least, most) = "pressure readings", PLAUSIBLE_PRESSURE
     rows = charts.pressures.sort_values([*MOMENT, "arterial"], ascending=[True, True, False])
     rows = ledger.keep(rows, rows.value.between(least, most), unit, f"missing or outside {least:g} to {most:g} mmHg")
@@ -26,16 +27,23 @@ def low_pressure(charts: Charts, settings: Settings, ledger: Ledger) -> Episodes
     since_line = rows.time - rows.time.where(rows.arterial).groupby(rows.subject).ffill()
     trusted = rows.arterial | ~(since_line <= LINE_IN_USE_HOURS + ROUNDING)
     rows = ledger.keep(rows, trusted, unit, "by cuff, while an arterial line is in use")
-    readings = rows.groupby(MOMENT, as_index=False).value.mean()
+    return rows.groupby(MOMENT, as_index=False).value.mean()
+
+
+def low_pressure(readings: pd.DataFrame, charts: Charts, settings: Settings, ledger: Ledger) -> Episodes:
     return _onsets(
         readings, "low_pressure", settings.low_pressure, settings.pressure_valid_for, charts, settings, ledger
     )
 
 
-def low_urine(charts: Charts, settings: Settings, ledger: Ledger) -> Episodes:
+def urine_readings(charts: Charts, settings: Settings, ledger: Ledger) -> pd.DataFrame:
+    """Columns subject, time and value, in mL/kg/h."""
     weight = _weights(charts, settings, ledger)
     rates = _urine_rates(charts.urine, settings, ledger)
-    readings = rates.assign(value=rates.value / rates.subject.map(weight))
+    return rates.assign(value=rates.value / rates.subject.map(weight))
+
+
+def low_urine(readings: pd.DataFrame, charts: Charts, settings: Settings, ledger: Ledger) -> Episodes:
     return _onsets(readings, "low_urine", settings.low_urine, settings.urine_valid_for, charts, settings, ledger)
 
 

@@ -12,11 +12,12 @@ from ppl_cf.extract.eicu import read_eicu
 from ppl_cf.extract.files import make_folder, write_files
 from ppl_cf.extract.ledger import Ledger
 from ppl_cf.extract.mimic import MIMIC3, MIMIC4, read_mimic
-from ppl_cf.extract.outcomes import low_pressure, low_urine
+from ppl_cf.extract.outcomes import low_pressure, low_urine, pressure_readings, urine_readings
 from ppl_cf.extract.settings import DATABASES, Settings
 from ppl_cf.extract.study_file import study_text
 from ppl_cf.extract.tables import Tables
 from ppl_cf.extract.treatments import boluses, infusions
+from ppl_cf.extract.values import value_table
 
 READERS: dict[str, Callable[[Tables, Settings, Ledger], Charts]] = {
     "eicu": read_eicu,
@@ -27,7 +28,7 @@ DEFAULTS = Settings()
 
 
 def extract(database: str, folder: str | Path, out: str | Path, settings: Settings = DEFAULTS) -> pd.DataFrame:
-    """Write a sepsis cohort's events.csv, subjects.csv, gaps.csv, exclusions.csv and study.toml into `out`.
+    """Write a sepsis cohort's events, values, subjects, gaps and exclusions as CSV, and study.toml, into `out`.
 
     Args:
         database: "eicu", "mimic3" or "mimic4".
@@ -42,7 +43,9 @@ def extract(database: str, folder: str | Path, out: str | Path, settings: Settin
     require_known(database, DATABASES, "database")
     tables, ledger, out = Tables(folder, settings.threads), Ledger(), make_folder(out)
     charts = READERS[database](tables, settings, ledger)
-    onsets = [low_pressure(charts, settings, ledger), low_urine(charts, settings, ledger)]
+    pressures, urine = pressure_readings(charts, ledger), urine_readings(charts, settings, ledger)
+    onsets = [low_pressure(pressures, charts, settings, ledger), low_urine(urine, charts, settings, ledger)]
+    values = value_table(charts, pressures, urine, ledger)
     ended = charts.cohort.dropna(subset="fate")
     events = pd.concat(
         [
@@ -58,6 +61,7 @@ def extract(database: str, folder: str | Path, out: str | Path, settings: Settin
     subjects, exclusions = charts.cohort[["subject", "start", "end", "patient", "age"]], ledger.table()
     files = {
         "events": events.sort_values(["subject", "time", "event"]),
+        "values": values,
         "subjects": subjects,
         "gaps": gaps[["subject", "event", "start", "stop"]].sort_values(["subject", "event", "start"]),
         "exclusions": exclusions,

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import diags_array
 
+from ppl_cf.compute import in_parallel
 from ppl_cf.fitting.density import NUDGE, Density
 
 # Largest gradients allowed, in rough posterior standard deviations.
@@ -51,10 +52,11 @@ def _stiffness(density: Density, point: np.ndarray) -> np.ndarray:
     """A rough diagonal of the information, to put all parameters on one scale."""
     counted = np.isin(density.site, density.problem.em_sites)
     stiffness = _expected_counts(density, point) if counted.any() else np.ones(len(point))
-    slope = density(point).gradient
-    for index in np.flatnonzero(~counted):
-        nudged = density(point + NUDGE * (np.arange(len(point)) == index)).gradient
-        stiffness[index] = max(abs(nudged[index] - slope[index]) / NUDGE, 1)
+    slope, others = density(point).gradient, np.flatnonzero(~counted)
+    nudged = in_parallel(
+        lambda index: density(point + NUDGE * (np.arange(len(point)) == index)).gradient[index], others
+    )
+    stiffness[others] = np.maximum(np.abs(nudged - slope[others]) / NUDGE, 1)
     return stiffness
 
 

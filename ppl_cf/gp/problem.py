@@ -19,7 +19,16 @@ from ppl_cf.gp.model import Records, gp_model
 from ppl_cf.gp.rows import Packing, boxes_on, doses_of, pack, spline_basis
 from ppl_cf.gp.settings import Box, GPSettings
 from ppl_cf.gp.start import MixedModel, cluster_centres, fit_mixed_model
-from ppl_cf.gp.structure import AXES, Scales, Structure, choose_structure, first_and_last, measure_scales, responses_of
+from ppl_cf.gp.structure import (
+    AXES,
+    Scales,
+    Structure,
+    choose_structure,
+    first_and_last,
+    measure_scales,
+    responses_of,
+    with_default_mean,
+)
 from ppl_cf.gp.timing import keys
 from ppl_cf.priors import Site, resolve_priors
 
@@ -51,6 +60,7 @@ class GPProblem:
         _require_traces(data)
         if data.n_subjects < settings.classes:
             raise InputError(f"{data.n_subjects} subjects cannot fill {settings.classes} classes. Use fewer.")
+        settings = with_default_mean(settings, data)
         structure, scales = choose_structure(settings, data), measure_scales(settings, data)
         sites, coords = default_sites(structure, scales, data), coordinates(structure, data.treatments)
         priors = resolve_priors(sites, coords, settings.priors)

@@ -66,7 +66,11 @@ def spline_basis(settings: GPSettings, scales: Scales, time: np.ndarray) -> np.n
         return np.zeros((len(time), 0))
     count, degree = settings.splines.count, settings.splines.degree
     share = np.clip((time - scales.start) / (scales.end - scales.start), 0, 1)
-    return BSpline.design_matrix(share * (count - degree), np.arange(-degree, count + 1.0), degree).toarray()
+    knots = np.arange(-degree, count + 1.0)
+    if settings.splines.knots is not None:
+        inner = (np.array(settings.splines.knots) - scales.start) / (scales.end - scales.start) * (count - degree)
+        knots = np.pad([0, *inner, count - degree], degree, mode="reflect", reflect_type="odd")
+    return BSpline.design_matrix(share * (count - degree), knots, degree).toarray()
 
 
 def boxes_on(doses: Doses, kinds: np.ndarray, durations: np.ndarray, where: np.ndarray) -> np.ndarray:

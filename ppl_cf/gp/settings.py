@@ -69,7 +69,9 @@ class ShortLong:
 
 @dataclass(frozen=True)
 class Splines:
-    """Each class's mean is a sum of `count` B-splines on even knots over `span`, by default the measured times.
+    """Each class's mean is a sum of `count` B-splines over `span`, by default the measured times.
+
+    The knots are evenly spaced, unless `knots` gives the `count - degree - 1` times of the inner ones.
 
     Examples
     --------
@@ -79,6 +81,7 @@ class Splines:
     count: int = 5
     degree: int = 2
     span: tuple[float, float] | None = None
+    knots: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         require_count(self.degree, "degree", least=0)
@@ -88,6 +91,12 @@ class Splines:
                 raise InputError(f"`span` is (start, end), not {self.span!r}.")
             require_number(self.span[0], "The start of `span`")
             require_number(self.span[1], "The end of `span`", above=self.span[0])
+        if self.knots is not None:
+            inner = self.count - self.degree - 1
+            if not isinstance(self.knots, Sequence) or len(self.knots) != inner:
+                raise InputError(f"`knots` lists count - degree - 1 times, here {inner}, not {self.knots!r}.")
+            for before, knot in zip((-math.inf, *self.knots), self.knots, strict=False):
+                require_number(knot, "Each knot, in rising order,", above=before)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """What the settings mean for one data set: the static shape of the model, and the data's own scales."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_known
-from ppl_cf.gp.settings import POLYNOMIAL, Box, GPSettings, ShortLong
+from ppl_cf.gp.settings import POLYNOMIAL, Box, GPSettings, ShortLong, Splines
 from ppl_cf.gp.timing import dose_timing
 
 # For each member of an axis: its treatment (or -1), and whether each class has its own parameter.
 Members = tuple[tuple[int, bool], ...]
 AXES = ("covariance", "box", "curve", "measuring", "at_measurement", "between_measurements")
+
+VALUES_PER_SPLINE, MOST_SPLINES = 150, 12
 
 
 class Structure(NamedTuple):
@@ -72,7 +75,23 @@ def measure_scales(settings: GPSettings, data: TraceData) -> Scales:
                 f"Measurements run from {data.time.min():g} to {data.time.max():g}, outside the splines' span "
                 f"({start:g}, {end:g}). Widen it, or leave it out."
             )
+        if not all(start < knot < end for knot in settings.splines.knots or ()):
+            raise InputError(f"The splines' `knots` must lie inside their span ({start:g}, {end:g}).")
     return Scales(*map(float, (data.value.mean(), spread, change, np.median(lengths[lengths > 0]), start, end)))
+
+
+def with_default_mean(settings: GPSettings, data: TraceData) -> GPSettings:
+    """More values get more knots, where they lie: what a mean is too stiff to follow is charged to the treatments."""
+    if settings.mean != "splines":
+        return settings
+    plain, times = Splines(), np.unique(data.time)
+    count = min(len(data.time) // (VALUES_PER_SPLINE * settings.classes), MOST_SPLINES, len(times))
+    if count <= plain.count:
+        return settings
+    knots = np.unique(np.quantile(data.time, np.linspace(0, 1, count - plain.degree + 1)))[1:-1]
+    if len(knots) + plain.degree + 1 <= plain.count:  # most values share a time
+        return settings
+    return replace(settings, mean=Splines(len(knots) + plain.degree + 1, knots=tuple(knots.tolist())))
 
 
 def responses_of(settings: GPSettings, treatments: tuple[str, ...]) -> list[Box | ShortLong | None]:

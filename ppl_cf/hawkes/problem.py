@@ -200,7 +200,7 @@ class HawkesProblem:
         return [records._replace(first=first, blocks=stop) for first, stop in pairwise(edges)]
 
     def sampled(self, seed: int) -> HawkesProblem:
-        share = SEARCH_ROWS / self.row_estimate.sum()
+        share = SEARCH_ROWS / self.row_estimate.sum() / (1 + self.structure.variables)
         count = max(int(share * self.data.n_subjects), SEARCH_SUBJECTS)
         return self if count > self.data.n_subjects / 2 else self.on(self.data.sample(count, seed))
 

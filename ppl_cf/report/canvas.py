@@ -48,7 +48,7 @@ def ratio_scale(axes: Axes, table: pd.DataFrame) -> None:
     """A log scale that holds 1, and the table's lower and upper."""
     axes.axhline(1, color=MUTED, linewidth=0.8, zorder=0)
     low, high = min(table["lower"].min(), 0.5), max(table["upper"].max(), 2)
-    base = 2.0 if high / low < 40 else 10.0
+    base = 2.0 if high / low < 128 else 10.0
     ticks = base ** np.arange(np.ceil(np.log(low) / np.log(base)), np.log(high) / np.log(base) + 1e-9)
     axes.set(yscale="log", ylim=(low, high))
     axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])

@@ -72,7 +72,9 @@ def carry_out(job: Job, folder: Path, say: Say) -> Outcome:
 
 
 def _job(document: Document, path: Path) -> Job:
-    if isinstance(document.get("data"), dict) and "measurements" in document["data"]:
+    if isinstance(document.get("data"), dict) and document["data"].keys() & {"measurements", "events"} == {
+        "measurements"
+    }:
         from ppl_cf.study.traces import trace_job
 
         return trace_job(document, path)

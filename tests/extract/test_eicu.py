@@ -1,5 +1,6 @@
 """The definitions that all databases share, and eICU's own, on tables in eICU's layout."""
 
+import pandas as pd
 import pytest
 
 from ppl_cf.errors import DataWarning
@@ -93,8 +94,8 @@ def test_low_pressures_become_onsets_and_gaps(eicu):
 
 def test_an_arterial_line_overrules_the_cuff_while_it_is_in_use(eicu):
     eicu.stay(1)
-    eicu.columns["vitalperiodic"] = ["patientunitstayid", "observationoffset", "systemicmean"]
-    eicu.rows["vitalperiodic"] = [(1, 60, 80), (1, 120, 80), (1, 180, None)]
+    eicu.columns["vitalperiodic"] = ["patientunitstayid", "observationoffset", "systemicmean", "heartrate"]
+    eicu.rows["vitalperiodic"] = [(1, 60, 80, 90), (1, 120, 80, 90), (1, 180, None, 90)]
     eicu.pressures(1, {1: 30, 1.5: 50, 3.5: 50})
     assert eicu.extract().times(1, "low_pressure") == [3.5]
 
@@ -264,3 +265,16 @@ def test_drugs_are_known_by_their_free_text_names(eicu):
         eicu.rates(stay, name, {1: 5})
     starts = eicu.extract().events.query("time == 1")
     assert [starts.event[starts.subject == stay].tolist() for stay in range(len(names))] == list(names.values())
+
+
+def test_values_are_written_where_the_database_has_them(eicu):
+    eicu.stay(1)
+    eicu.pressures(1, {1: 70, 2: 801})
+    eicu.columns["vitalperiodic"] = ["patientunitstayid", "observationoffset", "systemicmean", "heartrate"]
+    eicu.columns["lab"] = ["patientunitstayid", "labresultoffset", "labname", "labresult"]
+    eicu.rows["vitalperiodic"] = [(1, 180, 58, 110), (1, 240, None, 0)]
+    eicu.rows["lab"] = [(1, -60, "lactate", 4.2), (1, 300, "creatinine", 1.9), (1, 300, "urinary creatinine", 80)]
+    found = eicu.extract()
+    rows = [[1, -1, "lactate", 4.2], [1, 1, "map", 70], [1, 3, "heart_rate", 110], [1, 3, "map", 58]]
+    assert pd.read_csv(eicu.out / "values.csv").to_numpy().tolist() == [*rows, [1, 5, "creatinine", 1.9]]
+    assert found.step("10 to 300 a minute").excluded == 1

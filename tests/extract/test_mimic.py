@@ -1,5 +1,6 @@
 """What is particular to MIMIC's two layouts."""
 
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out .* not declared:ppl_cf.errors.DataWarning")
@@ -178,3 +179,14 @@ def test_a_carevue_rate_need_not_be_repeated(mimic):
     found = mimic.extract()
     for stay, (_, _, starts, stops) in enumerate(charts):
         assert (found.times(stay, "norepinephrine"), found.times(stay, "norepinephrine stop")) == (starts, stops)
+
+
+def test_pulse_and_blood_tests_are_written_as_values(mimic):
+    mimic.stay(1)
+    mimic.observed("chartevents", 1, 220045, {1: 112})
+    mimic.observed("chartevents", 1, 220052, {1: 61})
+    mimic.columns["labevents"] = ["subject_id", "charttime", "itemid", "valuenum"]
+    mimic.rows["labevents"] = [(1, "2150-03-02 00:30:00", item, 3.1) for item in (50813, 50912, 51082)]
+    mimic.extract()
+    rows = [[1, "heart_rate", 112], [1, "map", 61], [2, "creatinine", 3.1], [2, "lactate", 3.1]]
+    assert pd.read_csv(mimic.out / "values.csv").drop(columns="subject").to_numpy().tolist() == rows

@@ -184,3 +184,26 @@ def test_every_table_that_a_study_names_counts_as_its_input(study, events, tmp_p
 )
 def test_the_ready_made_studies_are_sound(path):
     assert "100 subjects" in prepare(path).description
+
+
+def test_values_and_rules_on_them_can_be_spelt(study, tmp_path):
+    (tmp_path / "values.csv").write_text("subject,time,map\n0,0,70\n0,0.01,60\n1,0,500\n1,0.01,81\n")
+    text = """measurements = "values.csv"
+        limits = { map = [20, 200] }
+        [model]
+        log_scale = ["map"]
+        [[whatif]]
+        rule = { when = { name = "map", below = 65, lasting = 0.5 }, give = "drug" }
+        [[rule]]
+        when = { name = "map", above = [70, 90] }
+        give = "drug"
+        [reward]
+        weights = { death = -1 }
+        time_past = [{ name = "map", below = 65, weight = -0.1 }]
+        """
+    with pytest.warns(cf.DataWarning, match="1 values of 'map' outside"):
+        found = read(study(text))
+    assert found.data.values["value"].tolist() == [70, 60, 81]
+    assert found.whatifs[0].changes == [cf.Rule(cf.Below("map", 65, lasting=0.5), "drug")]
+    assert found.rules == [cf.Rule(cf.Above("map", (70, 90)), "drug")]
+    assert found.reward == cf.EventCount({"death": -1, cf.Below("map", 65): -0.1})

@@ -78,3 +78,23 @@ def mean_and_error(table, subjects, types):
     """The mean count of each type per subject (and draw), and its standard error."""
     counts = pd.crosstab(table["subject"], table["event"]).reindex(index=range(subjects), columns=types, fill_value=0)
     return counts.mean(), counts.std() / np.sqrt(subjects)
+
+
+def hourly(values, rows=(), *, subjects=1, end=None, roles=None, **reading):
+    """The same `values` of "map" at hours 0, 1, ..., and the same (time, event) rows, for every subject."""
+    everyone, end = range(subjects), end or len(values) - 1.0
+    events = pd.DataFrame([(one, *row) for one in everyone for row in rows], columns=["subject", "time", "event"])
+    charts = pd.DataFrame(
+        [(one, *row) for one in everyone for row in enumerate(values)], columns=["subject", "time", "map"]
+    )
+    people = pd.DataFrame({"subject": everyone, "end": end})
+    roles = roles or {"outcomes": ["crisis"], "treatments": ["pill"]}
+    return cf.read_events(events, subjects=people, measurements=charts, variables=["map"], **roles, **reading)
+
+
+def with_values(data, parameters=None, **settings):
+    """One state, and a value that is plain noise of 1 sd unless `parameters` say otherwise."""
+    plain = {"noise_sd": 1.0, "noise_df": 1e6, "subject_sd": 1e-9, "drift_sd": 1e-9, "process_sd": 1e-9}
+    plain |= {"process_half_life": 1.0, "baseline": 1e-9}
+    settings = {"states": 1, "step": 0.5, "at_visits": [], "log_scale": []} | settings
+    return cf.Hawkes(**settings).given(plain | (parameters or {}), data)

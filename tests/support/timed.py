@@ -17,6 +17,7 @@ class Study(NamedTuple):
 
 
 def table_of(times, **happened):
+    """Columns subject, time, event, from masks [step, subject]."""
     parts = []
     for name, cells in happened.items():
         step, subject = np.nonzero(cells)

@@ -12,6 +12,7 @@ from ppl_cf.hawkes.values.scales import Scales
 from ppl_cf.limits import require_within
 
 DONORS = 32
+LONG = 0.8  # of the longest record; a shorter one's visits would have to be repeated sooner
 AT_VISITS = 0.2  # the share of a treatment's doses
 
 
@@ -56,6 +57,7 @@ class Donors(NamedTuple):
             data.end - data.start,
         )
         chosen = charted[np.argsort(-lengths[charted], kind="stable")[:DONORS]]
+        chosen = chosen[lengths[chosen] >= LONG * lengths[chosen].max(initial=0)]
         rows, donor = rows_of(measured.subject, chosen)
         since = measured.time[rows] - data.start[chosen][donor]
         columns = np.column_stack([donor, since % lengths[chosen][donor], measured.variable[rows]])[since >= 0]
