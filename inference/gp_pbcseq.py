@@ -19,6 +19,7 @@ NOW, FOLDS = 2.0, 5
 HORIZONS = [0, 1, 2, 4, 13]
 MODEL = cf.CounterfactualGP(
     classes=3,
+    mean=cf.Splines(),
     response={"penicillamine": cf.Box(math.inf)},
     covariance=["matern", "integrated_ou", "intercept", "slope"],
     covariance_by_class=True,

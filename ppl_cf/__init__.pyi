@@ -9,6 +9,7 @@ from .api.results import Intervention as Intervention
 from .api.results import Policy as Policy
 from .api.results import PolicyValue as PolicyValue
 from .api.stored import load as load
+from .api.trace_results import TraceCounterfactual as TraceCounterfactual
 from .compute import precision as precision
 from .counterfactual.interventions import AsObserved as AsObserved
 from .counterfactual.interventions import Schedule as Schedule
@@ -18,7 +19,6 @@ from .counterfactual.interventions import Withhold as Withhold
 from .counterfactual.rules import Rule as Rule
 from .counterfactual.thresholds import Above as Above
 from .counterfactual.thresholds import Below as Below
-from .counterfactual.traces import TraceCounterfactual as TraceCounterfactual
 from .counterfactual.traces_plan import Threshold as Threshold
 from .data.episodes import Episodes as Episodes
 from .data.episodes import episodes as episodes

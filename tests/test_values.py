@@ -113,3 +113,13 @@ def test_published_associations(read, least, most):
     fit = cf.Hawkes().fit(read())
     one_draw = {name: value[None] for name, value in fit.centre.items()}
     assert least < associations(fit.problem, fit.centre, one_draw, (0, 1))["log_rate_ratio"][0] < most
+
+
+def test_the_published_hidden_markov_model():
+    data, model = published.fev()
+    fit = model.fit(data)
+    scales, (well, ill) = fit.problem.value_scales, fit.centre["baseline"][:, 0]
+    assert scales.natural(fit.centre["value_mean"][:, 1], np.array(1)) == pytest.approx([97.9, 51.8], rel=0.03)
+    assert 5.200e-4 < fit.centre["switch_rate"][0] < 7.570e-4
+    assert well == pytest.approx(7.633e-5, rel=0.03)
+    assert 6.335e-4 < ill < 1.0124e-3

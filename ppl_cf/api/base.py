@@ -10,6 +10,7 @@ import pandas as pd
 
 from ppl_cf.diagnostics.convergence import convergence_findings
 from ppl_cf.diagnostics.finding import Finding, as_table
+from ppl_cf.diagnostics.verdict import Verdict, marked
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.fitting.problem import Problem
@@ -73,6 +74,15 @@ class UserFit[ProblemT: HawkesProblem | GPProblem](Fit[ProblemT]):
 
     def effects(self) -> pd.DataFrame:
         raise NotImplementedError
+
+    @property
+    def treatment_verdicts(self) -> dict[str, Verdict]:
+        raise NotImplementedError
+
+    def _with_verdicts(self, table: pd.DataFrame, answerable: list[bool]) -> pd.DataFrame:
+        """A table of all the treatments, with the column `answerable`, and a warning unless every row is."""
+        headline = " ".join(f"{name}: {verdict.headline}" for name, verdict in self.treatment_verdicts.items())
+        return marked(self.flagged(table.assign(answerable=answerable)), headline, objects=not all(answerable))
 
     def plot_effects(self, effects: pd.DataFrame | None = None) -> Figure:
         """Plot each treatment's effects with 90% intervals.

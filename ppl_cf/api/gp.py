@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.api.base import Method, UserFit, UserModel
-from ppl_cf.counterfactual.traces import TraceCounterfactual, counterfactual
+from ppl_cf.api.trace_results import TraceCounterfactual
+from ppl_cf.counterfactual.traces import counterfactual, treatments_named
 from ppl_cf.counterfactual.traces_forecast import Question, Times, forecast
 from ppl_cf.counterfactual.traces_plan import Plan
 from ppl_cf.data.ids import Subject
 from ppl_cf.data.traces import TraceData
 from ppl_cf.diagnostics.finding import Finding
 from ppl_cf.diagnostics.trace_checks import FEW_SUBJECTS, overlap, trace_findings
+from ppl_cf.diagnostics.trace_evidence import TraceEvidence
+from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.errors import FitWarning, require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL
 from ppl_cf.fitting.options import FitOptions
@@ -196,7 +199,11 @@ class GPFit(UserFit[GPProblem]):
         """
         require_count(draws, "draws")
         parameters = self._parameters(draws, seed)
-        return counterfactual(self._on(traces, same_policy), parameters, intervention, seed, self.doubts())
+        problem = self._on(traces, same_policy)
+        verdict = self._verdict(treatments_named(intervention, problem.data))
+        doubts = [*self.doubts(), verdict.headline] if verdict.objects else self.doubts()
+        whatif = counterfactual(problem, parameters, intervention, seed, doubts)
+        return TraceCounterfactual(**vars(whatif), verdict=verdict)
 
     def classes(
         self, traces: TraceData | None = None, *, same_policy: bool | None = None, draws: int = 200, seed: int = 0
@@ -222,6 +229,8 @@ class GPFit(UserFit[GPProblem]):
     def effects(self, after: Sequence[float] | None = None) -> pd.DataFrame:
         """The response to one dose (a `ratio` under a log transform): its posterior median and 90% interval.
 
+        `answerable` is false where the verdict on that treatment refuses it.
+
         Parameters
         ----------
         after : list of float, optional
@@ -235,7 +244,22 @@ class GPFit(UserFit[GPProblem]):
         table = effect_table(self.problem, draws, after, INTERVAL)
         no_interval = table["treatment"].isin([name for name in self.data.treatments if self.refusals(name)])
         table.loc[no_interval, ["lower", "upper"]] = np.nan
-        return self.flagged(table)
+        return self._with_verdicts(table, [self.treatment_verdicts[name].answerable for name in table["treatment"]])
+
+    @cached_property
+    def _evidence(self) -> TraceEvidence:
+        return TraceEvidence(self)
+
+    def _verdict(self, treatments: Sequence[str]) -> Verdict:
+        if self.options.method == "given" or not treatments:
+            return Verdict()
+        findings = self.findings  # first, since they make the draws, which may move the estimate
+        return self._evidence.verdict(treatments, findings)
+
+    @cached_property
+    def treatment_verdicts(self) -> dict[str, Verdict]:
+        """On a change to each treatment."""
+        return {name: self._verdict([name]) for name in self.data.treatments}
 
     def overlap(self) -> pd.DataFrame:
         """The chance of a dose before the next measurement: its 5%, 50% and 95% points over all measurements.

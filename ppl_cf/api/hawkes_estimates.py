@@ -16,7 +16,7 @@ from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics import event_checks, residuals, value_checks
 from ppl_cf.diagnostics.evidence import Evidence, Question
 from ppl_cf.diagnostics.finding import Finding
-from ppl_cf.diagnostics.verdict import Verdict, marked
+from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.errors import InputError, require_count
 from ppl_cf.fitting.fit import INTERVAL
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -111,16 +111,12 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         require_within("draws", draws, "Ask for fewer.")
         table = effects_table(self, average, draws, seed)
         verdicts = self.treatment_verdicts
-        table["answerable"] = [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()]
-        return marked(self.flagged(table), self._headlines(), objects=not table["answerable"].all())
+        return self._with_verdicts(table, [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()])
 
     @cached_property
     def treatment_verdicts(self) -> dict[str, Verdict]:
         """On withholding each treatment."""
         return {name: self.verdict([self.data.types.index(name)]) for name in self.data.treatments}
-
-    def _headlines(self) -> str:
-        return " ".join(f"{name}: {verdict.headline}" for name, verdict in self.treatment_verdicts.items())
 
     def time_effects(self) -> pd.DataFrame:
         """The trend and the daily rhythm: each type's rate over its typical value, from `start` to `end`.

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ppl_cf.api.hawkes_estimates import HawkesEstimates
-from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.fit import INTERVAL
 from ppl_cf.hawkes import value_tables
@@ -72,9 +71,7 @@ class ValueEstimates(HawkesEstimates):
         self.data.require_variables()
         draws = self.used
         table = value_tables.responses(self.problem, self.centre, draws, INTERVAL)
-        verdicts = self.treatment_verdicts
-        table["answerable"] = [verdicts[name].answerable for name in table["treatment"]]
-        return marked(self.flagged(table), self._headlines(), objects=not table["answerable"].all())
+        return self._with_verdicts(table, [self.treatment_verdicts[name].answerable for name in table["treatment"]])
 
     @cached_property
     def family(self) -> EventFamily:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ppl_cf.counterfactual.replay import Replay, Worlds
+from ppl_cf.counterfactual.replay import Replay, Rollouts, Worlds
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.problem import Values
 
@@ -42,6 +42,20 @@ def tally(
 
     tallies, lost = jax.tree.map(lambda *parts: np.concatenate(parts), *replay.cohort.each_chunk(values, measure))
     return tallies, lost
+
+
+def mean_values(rollouts: Rollouts, data: EventData) -> np.ndarray:
+    """[observed or replayed, draw, variable] over the measurements after the start that both records have."""
+    draws = len(rollouts.subject) // data.n_subjects
+    means = np.full((2, draws, len(data.variables)), np.nan)
+    for variable in range(len(data.variables)):
+        real, own = (one.where(one.variable == variable) for one in (data.measurements, rollouts.measurements))
+        draw, subject = np.divmod(own.subject, data.n_subjects)
+        shared = (own.time > data.start[subject]) & (own.time <= data.end[subject])
+        count = np.bincount(draw, shared, draws)
+        for world, value in enumerate((real.latest(subject, own.time, "value", 0), own.value)):
+            np.divide(np.bincount(draw, value * shared, draws), count, out=means[world, :, variable], where=count > 0)
+    return means
 
 
 def censoring_is_informative(data: EventData) -> bool:

@@ -24,9 +24,7 @@ UNTOUCHED = 1e-12  # a change smaller than this share of the values' spread is r
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TraceCounterfactual:
-    """`values` has a row for each measurement: subject, time, observed, and the replay's mean, bounds and median."""
-
+class TraceWhatIf:
     description: str
     data: TraceData
     values: pd.DataFrame
@@ -64,10 +62,11 @@ class TraceCounterfactual:
         table = table.assign(subjects=chosen.sum(), touched=(chosen & self.touched).sum()).rename_axis(
             "mean per subject"
         )
-        return table.assign(warning=" ".join(self.doubts)) if self.doubts else table
+        return self._marked(table.assign(warning=" ".join(self.doubts)) if self.doubts else table)
 
-    def __repr__(self) -> str:
-        return "\n".join([f"What if we {self.description}?", self.summary().to_string(), *self.notes])
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """So that a verdict can be put on it."""
+        return table
 
 
 def _count_doses(data: TraceData, doses: Rows) -> np.ndarray:
@@ -75,9 +74,12 @@ def _count_doses(data: TraceData, doses: Rows) -> np.ndarray:
     return np.bincount(doses.subject[counted], minlength=data.n_subjects)
 
 
-def counterfactual(
-    problem: GPProblem, draws: list[Values], plan: Plan, seed: int, doubts: list[str]
-) -> TraceCounterfactual:
+def treatments_named(plan: Plan, data: TraceData) -> list[str]:
+    held = apply_plan(plan, data, doses_of(data), data.time[first_and_last(data)[0]]).course.held
+    return [data.treatments[kind] for kind in sorted(held)]
+
+
+def counterfactual(problem: GPProblem, draws: list[Values], plan: Plan, seed: int, doubts: list[str]) -> TraceWhatIf:
     data = problem.data
     planned = apply_plan(plan, data, doses_of(data), data.time[first_and_last(data)[0]])
     edited = with_doses(data, planned.course.doses)
@@ -102,7 +104,7 @@ def counterfactual(
         notes.append("This uses hindsight: it gives doses before anyone had decided on them.")
     if planned.course.at_edge:
         notes.append(f"{planned.course.at_edge} shifted doses were held just after their subject's first measurement.")
-    return TraceCounterfactual(
+    return TraceWhatIf(
         description=str(planned),
         data=data,
         values=values.assign(warning=" ".join(doubts)) if doubts else values,

@@ -9,7 +9,14 @@ import pandas as pd
 
 from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.replay import Cohort, Replay, Worlds, sound_draws
-from ppl_cf.counterfactual.tally import Tally, censoring_is_informative, cumulative_incidence, incidence_times, tally
+from ppl_cf.counterfactual.tally import (
+    Tally,
+    censoring_is_informative,
+    cumulative_incidence,
+    incidence_times,
+    mean_values,
+    tally,
+)
 from ppl_cf.data.ids import Among, Subjects
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known
@@ -125,6 +132,28 @@ class WhatIf:
         ...     charts = whatif.values_of([0, 1])
         """
         return self._marked(self._measured(self.data.take(self.data.positions(subjects))))
+
+    def value_summary(self, among: Among = "all") -> pd.DataFrame:
+        """Each variable's mean in both worlds, and a 90% interval for the difference.
+
+        It is over the measurements after the start that both worlds have, so it says nothing of who lives to have one.
+
+        Parameters
+        ----------
+        among
+            The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+
+        Examples
+        --------
+        >>> if whatif.data.variables:
+        ...     means = whatif.value_summary(among="treated")
+        """
+        data = self.data.take(self.members(among))
+        data.require_variables()
+        replay = self._prepare(data, keeps_values=True)
+        chunks = replay.cohort.each_chunk(self._values, lambda worlds: mean_values(replay.everyone(worlds), data))
+        observed, replayed = np.concatenate(chunks, axis=1)[:, self._kept]
+        return self._shown(_compared(observed, replayed).set_axis(pd.Index(data.variables, name="name")))
 
     def _measured(self, data: EventData) -> pd.DataFrame:
         data.require_variables()

@@ -12,7 +12,7 @@ from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.diagnostics.negative_control import NegativeControl
 from ppl_cf.diagnostics.spare_state import SpareState
-from ppl_cf.diagnostics.verdict import TOO_FEW_EVENTS, Verdict, by_reason
+from ppl_cf.diagnostics.verdict import TOO_FEW_EVENTS, Verdict, by_reason, interval_findings
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.timeline import choices_made, last_full
@@ -95,10 +95,7 @@ class Evidence:
             spare_state: f"the effect of {name} changes with one more hidden state, a sign of confounding",
             control: f"{name} 'predicts' outcomes that came before it, a sign of confounding that the model misses",
         }
-        intervals = [
-            finding(f"{name}: interval", why.rstrip("."), "See the warnings in `summary()`.", fail=True)
-            for why in self.fit.refusals(name)
-        ]
+        intervals = interval_findings(name, self.fit.refusals(name))
         reasons |= {one: one.figure for one in intervals}
         choices = [self._choices(kind)] if kind in self.fit.problem.structure.choices else []
         reasons |= dict.fromkeys(choices, f"the chart all but dictates when {name} is given")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ppl_cf.diagnostics.finding import NOT_POSSIBLE, Finding, as_table
+from ppl_cf.diagnostics.finding import NOT_POSSIBLE, Finding, as_table, finding
 from ppl_cf.errors import FitWarning
 
 TOO_FEW_EVENTS = "too few events"
@@ -61,6 +61,11 @@ class Verdict:
 
     def __repr__(self) -> str:
         return "\n".join([self.headline, *(f"  {one.verdict:4} {one.check}: {one.figure}" for one in self.findings)])
+
+
+def interval_findings(treatment: str, refusals: list[str]) -> list[Finding]:
+    advice = "See the warnings in `summary()`."
+    return [finding(f"{treatment}: interval", why.rstrip("."), advice, fail=True) for why in refusals]
 
 
 def by_reason(refused: Mapping[str, str]) -> str:

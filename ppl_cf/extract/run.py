@@ -56,7 +56,7 @@ def extract(database: str, folder: str | Path, out: str | Path, settings: Settin
         ]
     )
     gaps = pd.concat([*(found.gaps for found in onsets), _unwatched(charts, settings)])
-    study = study_text(f"Sepsis in {DATABASES[database]}", charts, events, settings)
+    study = study_text(f"Sepsis in {DATABASES[database]}", charts, events, len(pressures), settings)
 
     subjects, exclusions = charts.cohort[["subject", "start", "end", "patient", "age"]], ledger.table()
     files = {

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ppl_cf.errors import InputError
 from ppl_cf.extract.charts import OUTCOMES, TERMINAL, VASOPRESSORS, Charts
+from ppl_cf.extract.outcomes import PLAUSIBLE_PRESSURE
 from ppl_cf.extract.settings import Settings
 
 DOSE_PRICE = -0.1
@@ -15,24 +16,24 @@ EARLIER = (
     "Charted start times can be off by an hour or more, which is the size of this shift. The model adds an hour of the "
     "drug's average effect; it cannot learn whether the first hour matters more than a later one."
 )
-WITHHELD = (
-    "The sickest get this treatment, for reasons that these records mostly lack, such as lactate, the dose needed or "
-    "the source of infection. Expect it to look more harmful than it is. This is no evidence for withholding it."
-)
+HOUR_OF_LOW_PRESSURE = -0.5
+LEAST_READINGS = 100  # with fewer, the study takes the onsets of low pressure in place of the pressures
 
 
-def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Settings) -> str:
+def study_text(title: str, charts: Charts, events: pd.DataFrame, readings: int, settings: Settings) -> str:
+    """`readings` is the number of mean pressures."""
     inside = events[events.time > events.subject.map(charts.cohort.set_index("subject").start)]
     subjects = inside.groupby("event").subject.nunique().reindex([*OUTCOMES, *charts.fluids, *charts.infusions])
     subjects = subjects.fillna(0).astype(int)
-    outcomes = [name for name in OUTCOMES if subjects[name] > 0]
+    is_measured = readings >= LEAST_READINGS
+    outcomes = [name for name in OUTCOMES if subjects[name] > 0 and not (is_measured and name == "low_pressure")]
     terminal = [name for name in TERMINAL if name in set(charts.cohort.fate)]
     if not outcomes and not terminal:
         raise InputError(f"Nobody had an outcome within {settings.horizon:g} hours. Lengthen the horizon.")
     treatments = _modelled(subjects.drop(list(OUTCOMES)), charts, len(outcomes) + len(terminal), settings)
     fluids = [name for name in treatments if name in charts.fluids]
     pressors = [name for name in treatments if name in VASOPRESSORS]
-    left_out = subjects.drop([*outcomes, *treatments])
+    left_out = subjects.drop([*outcomes, *treatments, *(["low_pressure"] if is_measured else [])])
     used = ", ".join(f"{name}={value:g}" for name, value in asdict(settings).items())
 
     lines = [
@@ -43,6 +44,7 @@ def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Setti
         "[data]",
         "# Hours from ICU admission. After the ICU stay only death and discharge from hospital are recorded.",
         *_pairs(events="events.csv", subjects="subjects.csv", gaps="gaps.csv", unit="hours"),
+        *(_measured_pressures() if is_measured else []),
         *_pairs(outcomes=outcomes, terminal=terminal, horizon=float(settings.horizon)),
         f"# The commonest treatments that began in {settings.min_subjects} subjects or more, up to max_types.",
         *(f"# Left out: {name} (subjects: {count})" for name, count in left_out.items()),
@@ -58,14 +60,28 @@ def study_text(title: str, charts: Charts, events: pd.DataFrame, settings: Setti
             name=f"{drug} an hour earlier", shift=drug, by=-1.0, doses="first", among="treated", note=EARLIER
         )
     for treatment in pressors[:1] + fluids[:1]:
-        lines += ["", "[[whatif]]", *_pairs(name=f"no {treatment}", withhold=treatment, among="treated", note=WITHHELD)]
+        lines += ["", "[[whatif]]", *_pairs(name=f"no {treatment}", withhold=treatment, among="treated")]
     for trigger, options, longest_delay in (("low_urine", fluids, 4.0), ("low_pressure", pressors, 2.0)):
         if options and trigger in outcomes:
             lines += ["", "[[rule]]", *_pairs(when=trigger, give=[*options, "nothing"], delay=[0.1, longest_delay])]
+    low = f'name = "map", below = {settings.low_pressure:g}'
+    if is_measured and pressors:
+        lines += ["", "[[rule]]", f"when = {{ {low} }}", *_pairs(give=[*pressors, "nothing"], delay=[0.1, 2.0])]
     values = {"low_pressure": -1, "low_urine": -3, "death": -50, "discharge": 0} | dict.fromkeys(treatments, DOSE_PRICE)
     weights = ", ".join(f"{name} = {values[name]}" for name in outcomes + terminal + treatments)
     lines += ["", "# These weights are judgements, not findings: put in your own. The small ones price each dose."]
-    return "\n".join([*lines, "[reward]", 'kind = "count"', f"weights = {{ {weights} }}", ""])
+    lines += ["[reward]", 'kind = "count"', f"weights = {{ {weights} }}"]
+    if is_measured:
+        lines += [f"time_past = [{{ {low}, weight = {HOUR_OF_LOW_PRESSURE} }}]"]
+    return "\n".join([*lines, ""])
+
+
+def _measured_pressures() -> list[str]:
+    return [
+        "# The model sees the mean pressure. Add any other variable of values.csv that you have the stays for.",
+        *_pairs(measurements="values.csv", variables=["map"]),
+        f"limits = {{ map = {list(PLAUSIBLE_PRESSURE)} }}",
+    ]
 
 
 def _modelled(subjects: pd.Series, charts: Charts, other_types: int, settings: Settings) -> list[str]:

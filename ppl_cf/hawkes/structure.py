@@ -25,6 +25,7 @@ class ValueParameters(NamedTuple):
     process_variance: Any
     process_decay: Any
     cross: Any  # [variable, the one that pulls it]
+    together: Any  # [variable, an earlier one of the same visit]
     link: Any  # [target, variable, shape]
     charted_link: Any
     switch_link: Any  # [from, to, variable]

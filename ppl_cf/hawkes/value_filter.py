@@ -80,12 +80,25 @@ def after_visits(structure: Structure, parameters: Parameters, known: Known) -> 
     # Before the start there is no state.
     shift, noise = (part[..., None] - part.mean(0)[:, None] for part in (values.mean, values.noise))
     noise = (values.noise.mean(0) + known.scales.rounding)[:, None] + noise * visits.inside
-    spread, df = values.df[:, None] * (found.variance + noise), values.df[:, None]
-    constant = gammaln((df + 1) / 2) - gammaln(df / 2) - jnp.log(jnp.pi) / 2
-    surprise = jnp.log1p((found.innovation - shift * visits.inside) ** 2 / spread)
-    log_density = jnp.where(visits.seen, constant - jnp.log(spread) / 2 - (df + 1) / 2 * surprise, 0).sum(1)
+    precision = lax.rsqrt(found.variance + noise)
+    stretch = jnp.sqrt(1 + values.together**2 @ visits.seen) if structure.variables > 1 else 1.0
+    residual = _independent((found.innovation - shift * visits.inside) * precision * stretch, visits.seen, values)
+    df = values.df[:, None]
+    log_t = (
+        gammaln((df + 1) / 2) - gammaln(df / 2) - jnp.log(df * jnp.pi) / 2 - (df + 1) / 2 * jnp.log1p(residual**2 / df)
+    )
+    log_density = jnp.where(visits.seen, log_t + jnp.log(precision * stretch), 0).sum(1)
     columns = found.own, found.process, found.pull, found.charted, log_density + visits.log_jacobian
     return jnp.concatenate(columns).T
+
+
+def _independent(stretched: Array, seen: Array, values: ValueParameters) -> Array:
+    """[state, variable, slot] the u of `terms/same_visit.py`, one variable after another; 0 where not measured."""
+    found: list[Array] = []
+    for variable, weights in enumerate(values.together):
+        shared = sum(weights[earlier] * residual for earlier, residual in enumerate(found))
+        found.append(jnp.where(seen[variable], stretched[:, variable] - shared, 0))
+    return jnp.stack(found, axis=1)
 
 
 def standard_innovations(structure: Structure, parameters: Parameters, known: Known) -> list[np.ndarray]:

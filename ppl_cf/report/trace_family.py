@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ppl_cf.counterfactual.traces import TraceCounterfactual
+from ppl_cf.counterfactual.traces import TraceWhatIf
 from ppl_cf.data.ids import Among
-from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture
 from ppl_cf.report.family import Question
@@ -21,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def trace_whatif_card(whatif: TraceCounterfactual, among: Among = "all", name: str | None = None) -> Card:
-    row = whatif.summary(str(among)).loc["value"]
+def trace_whatif_card(whatif: TraceWhatIf, among: Among = "all", name: str | None = None) -> Card:
+    row = wording.quietly(whatif.summary, str(among)).loc["value"]
     text = f"The mean value would have been {number(row['counterfactual'])} instead of {number(row['observed'])}"
     whom = f"Means over {row['subjects']:,.0f} subjects ({among}), of whom the change touched {row['touched']:,.0f}."
     blocks: list[Block] = [Bullets([f"{text}, {wording.change(row)}"]), Text(" ".join([whom, *whatif.notes]), "aside")]
@@ -32,7 +30,7 @@ def trace_whatif_card(whatif: TraceCounterfactual, among: Among = "all", name: s
 
 
 class TraceFamily:
-    whatif_type: type = TraceCounterfactual
+    whatif_type: type = TraceWhatIf
 
     def __init__(self, fit: TraceFitResult) -> None:
         self.fit, self.traces = fit, fit.problem.data
@@ -73,14 +71,6 @@ class TraceFamily:
         )
         return Part("The classes", [Text(text), own_table(sizes)])
 
-    @cached_property
-    def _verdicts(self) -> dict[str, Verdict]:
-        verdicts, checks = {}, self.fit.findings
-        for name in self.traces.treatments:
-            own = tuple(one for one in checks if one.check.rpartition(": ")[0] == name)
-            verdicts[name] = Verdict(own, tuple(one.figure for one in own if one.verdict == "fail"))
-        return verdicts
-
     def _timed(self, effects: pd.DataFrame) -> pd.DataFrame:
         """With a column `when`, in words: a box's `after` is how long it lasts, and a curve's is a moment."""
         boxes = {self.traces.treatments[kind] for kind in self.fit.problem.structure.treatments("box")}
@@ -90,7 +80,7 @@ class TraceFamily:
     def effect_cards(self, effects: pd.DataFrame) -> list[Card]:
         found = []
         for name, own in self._timed(effects).groupby("treatment", sort=False):
-            verdict = self._verdicts[name]
+            verdict = self.fit.treatment_verdicts[name]
             sentences = [("", wording.response(row)) for _, row in own.iterrows()]
             cautions = [
                 Text(f"{one.check}: {one.figure}.", "warn") for one in verdict.findings if one.verdict == "warn"
@@ -101,20 +91,22 @@ class TraceFamily:
     def effect_figure(self, effects: pd.DataFrame) -> Figure:
         from ppl_cf.report.effect_plot import plot_trace_effects
 
-        unanswerable = [name for name, verdict in self._verdicts.items() if not verdict.answerable]
+        unanswerable = [name for name, verdict in self.fit.treatment_verdicts.items() if not verdict.answerable]
         return plot_trace_effects(self._timed(effects), unanswerable, self.fit.doubts())
 
     def effect_details(self, effects: pd.DataFrame) -> list[Block]:
         return [Fold("Every effect in figures", [own_table(effects, "The response to one dose, with 90% intervals.")])]
 
-    def whatif_card(self, question: Question[TraceCounterfactual]) -> Card:
+    def whatif_card(self, question: Question[TraceWhatIf]) -> Card:
         return trace_whatif_card(question.whatif, question.among, question.name)
 
-    def whatif_details(self, question: Question[TraceCounterfactual]) -> Card:
+    def whatif_details(self, question: Question[TraceWhatIf]) -> Card:
         from ppl_cf.report.trace_plot import plot_trace
 
         name, whatif, among = question
-        blocks: list[Block] = [own_table(whatif.summary(str(among)), "Lower and upper bound the difference (90%).")]
+        blocks: list[Block] = [
+            own_table(wording.quietly(whatif.summary, str(among)), "Lower and upper bound the difference (90%).")
+        ]
         if whatif.touched.any():
             touched = np.flatnonzero(whatif.touched)
             typical = touched[np.argsort(np.bincount(whatif.data.subject)[touched], kind="stable")[len(touched) // 2]]
@@ -125,5 +117,5 @@ class TraceFamily:
         shown = [cards.unsupported(blocks)] if whatif.doubts else blocks
         return Card(cards.whatif_title(whatif.description, name), shown, "plain")
 
-    def whatif_settings(self, question: Question[TraceCounterfactual]) -> str:
+    def whatif_settings(self, question: Question[TraceWhatIf]) -> str:
         return f"draws={len(question.whatif.change)}"

@@ -35,7 +35,7 @@ class ValueModel(NamedTuple):
 
 # For rules that keep no belief, so that they need no simulator of their own.
 NO_VALUES = ValueModel(
-    ValueParameters._make(np.ones((0,) * axes) for axes in (2, 2, 1, 2, 2, 3, 1, 1, 1, 1, 2, 3, 3, 3, 1)),
+    ValueParameters._make(np.ones((0,) * axes) for axes in (2, 2, 1, 2, 2, 3, 1, 1, 1, 1, 2, 2, 3, 3, 3, 1)),
     NO_SCALES,
     np.zeros((0, 0)),
     np.zeros(0, int),
@@ -51,6 +51,7 @@ class Chart(NamedTuple):
     constant: np.ndarray  # the part of the mean that covariates make
     sums: np.ndarray  # [source, 1 + half-life] of signs at the latest event: plain, and then decayed
     responses: np.ndarray  # [source, half-life] room for the features
+    residuals: np.ndarray  # [variable] room for the independent parts of one visit's innovations
     times: np.ndarray  # of the latest visit, and of the latest event that values respond to
 
 
@@ -64,6 +65,7 @@ def new_chart(model: ValueModel) -> Chart:
         constant=np.zeros(variables),
         sums=np.zeros((sources, 1 + parts)),
         responses=np.zeros((sources, parts)),
+        residuals=np.zeros(variables),
         times=np.zeros(2),
     )
 
@@ -210,6 +212,35 @@ def close_visit(chart: Chart, model: ValueModel) -> None:
             moments = _moments(chart, other)
             pull += model.parameters.cross[variable, other] * (moments.own + moments.process)
         chart.pull[variable] = min(max(pull, -MOST_PULL), MOST_PULL)
+
+
+@compiled
+def shared_part(chart: Chart, model: ValueModel, variable: int, measured: np.ndarray) -> tuple[float, float]:
+    """Of a standardised innovation z = (u + shared) / stretch: `shared` and `stretch`, from the earlier `residuals`."""
+    shared, squares = 0.0, 1.0
+    for earlier in range(variable):
+        if measured[earlier]:
+            shared += model.parameters.together[variable, earlier] * chart.residuals[earlier]
+            squares += model.parameters.together[variable, earlier] ** 2
+    return shared, math.sqrt(squares)
+
+
+@compiled_apart
+def log_density(
+    chart: Chart, model: ValueModel, state: int, steps: np.ndarray, measured: np.ndarray, values: np.ndarray
+) -> float:
+    """Of the standard values of the visit that is open, but for a constant that is the same in every state."""
+    total = 0.0
+    for variable in range(len(values)):
+        if measured[variable]:
+            location, scale = predictive(chart, model, variable, state, steps)
+            shared, stretch = shared_part(chart, model, variable, measured)
+            chart.residuals[variable], df = (
+                (values[variable] - location) / scale * stretch - shared,
+                model.parameters.df[variable],
+            )
+            total -= math.log(scale) + (df + 1) / 2 * math.log1p(chart.residuals[variable] ** 2 / df)
+    return total
 
 
 @compiled

@@ -55,6 +55,7 @@ def one_value_model(draws: Draws, draw: int, shared: ValueModel) -> ValueModel:
         stacked.process_variance[draw],
         stacked.process_decay[draw],
         stacked.cross[draw],
+        stacked.together[draw],
         stacked.link[draw],
         stacked.charted_link[draw],
         stacked.switch_link[draw],

@@ -87,7 +87,9 @@ def measure(
             continue
         location, scale = charting.predictive(replayed, model, variable, state, steps)
         if math.isnan(observed):
-            out[variable] = location + scale * charting.student_t(fold(key, variable), model.parameters.df[variable])
+            replayed.residuals[variable] = charting.student_t(fold(key, variable), model.parameters.df[variable])
+            shared, stretch = charting.shared_part(replayed, model, variable, visits.measured[visit])
+            out[variable] = location + scale * (replayed.residuals[variable] + shared) / stretch
         else:
             real_location, real_scale = charting.predictive(real, model, variable, real_state, steps)
             innovation = (observed - real_location) / real_scale
@@ -114,15 +116,16 @@ def update_belief(
 ) -> None:
     """Let the rules' own filter see a visit. `belief` is empty before the start, when there is no state."""
     charting.open_visit(chart, model, now)
+    top = -math.inf
+    for state in range(len(belief)):
+        likelihood[state] = charting.log_density(chart, model, state, steps, measured, values)
+        top = max(top, likelihood[state])
+    for state in range(len(belief)):
+        likelihood[state] = math.exp(likelihood[state] - top)
+    filtering.update(belief, likelihood)
     for variable in range(len(values)):
-        if not measured[variable]:
-            continue
-        df = model.parameters.df[variable]
-        for state in range(len(belief)):
-            location, scale = charting.predictive(chart, model, variable, state, steps)
-            likelihood[state] = (1 + ((values[variable] - location) / scale) ** 2 / df) ** (-(df + 1) / 2) / scale
-        filtering.update(belief, likelihood)
-        charting.observe(chart, model, variable, values[variable], steps)
+        if measured[variable]:
+            charting.observe(chart, model, variable, values[variable], steps)
     charting.close_visit(chart, model)
 
 

@@ -59,6 +59,7 @@ BELIEF_IN_VALUES = {
     "process_variance": ("process_variance", ("variable",)),
     "process_decay": ("process_decay_rate", ("variable",)),
     "cross": ("coupling", ("variable", "other_variable")),
+    "together": ("same_visit", ("variable", "other_variable")),
     "link": ("link", ("target", "variable", "shape")),
     "charted_link": ("charted_link", ("target", "variable", "shape")),
     "switch_link": ("switch_link", ("state", "next_state", "variable")),

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from ppl_cf.api.gp import GPFit
-from ppl_cf.counterfactual.traces import TraceCounterfactual
+from ppl_cf.api.trace_results import TraceCounterfactual
 from ppl_cf.report.page import Question, Section
-from ppl_cf.report.wording import as_text
+from ppl_cf.report.wording import as_text, quietly
 from ppl_cf.study.answered import Answered, cautions_of, warnings_of, write_report
 from ppl_cf.study.document import Document
 from ppl_cf.study.job import Job, Results
@@ -37,7 +37,7 @@ def trace_job(document: Document, path: Path) -> Job:
 def _run(study: TraceStudy, steps: Steps) -> Results:
     fit = steps.fit(study.model.fit, study.data, study.fit)
     tables: dict[str, Callable[[], pd.DataFrame]] = {"parameters": fit.summary, "checks": fit.check}
-    effects = steps.run("Estimating the effects", (), fit.effects)
+    effects = steps.run("Estimating the effects", (), partial(quietly, fit.effects))
     if effects is not None:
         tables["effects"] = effects.copy
     if fit.problem.components > 1:
@@ -93,8 +93,9 @@ def _answer(fit: GPFit, asked: AskedWhatIf, steps: Steps) -> Answered | None:
 
     def answer() -> Answered:
         whatif: TraceCounterfactual = question().whatif
-        summary = whatif.summary(among)
-        text = "\n".join([f"What if: {name} ({among} subjects)", as_text(summary), *whatif.notes])
+        summary = quietly(whatif.summary, among)
+        figures = [as_text(summary), *whatif.notes] if whatif.verdict.answerable else []
+        text = "\n".join([f"What if: {name} ({among} subjects)", whatif.verdict.headline, *figures])
         tables = dict(zip(WHATIF_TABLES, (summary.reset_index(), whatif.values), strict=True))
         return Answered(name, tables, text, fit.family.whatif_card(question()), fit.family.whatif_settings(question()))
 

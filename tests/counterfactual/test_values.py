@@ -47,6 +47,13 @@ def test_a_rule_reads_the_values_that_its_own_doses_have_changed():
     assert doses_of(fit.counterfactual(cf.Rule(cf.Below("map", 65), "pill"), draws=1)) == [1, 3, 5, 7]
 
 
+def test_values_are_summarised_after_the_start():
+    fit = with_values(hourly(CHART, [(2.0, "pill")], subjects=2), {"response": {"pill 1": 2.0}})
+    row = fit.counterfactual(cf.Withhold("pill"), draws=9).value_summary().loc["map"]
+    change = -SD * 2.0 * (0.25 ** np.arange(1, 7)).sum() / 8
+    assert row.tolist() == pytest.approx([np.mean(CHART[1:]), np.mean(CHART[1:]) + change, change, change, change])
+
+
 def test_a_range_is_followed_evenly_until_it_is_learned():
     fit = with_values(hourly(CHART, [(8.0, "crisis")]))
     whatif = fit.counterfactual(cf.Rule(cf.Below("map", (59, 63)), "pill"), draws=2000)
@@ -158,3 +165,12 @@ def test_the_dead_have_no_forecast():
     fit = with_values(hourly(CHART, [(8.0, "death")], **DYING))
     with pytest.raises(cf.InputError, match="has ended"):
         fit.forecast(fit.data, [9.0])
+
+
+def test_fresh_values_of_one_visit_err_together():
+    charts = pd.DataFrame({"subject": 0, "time": range(9), "map": CHART, "pulse": CHART[::-1]})
+    events = pd.DataFrame({"subject": [0], "time": [1.0], "event": ["crisis"]})
+    data = cf.read_events(events, outcomes=["crisis"], end=8.0, measurements=charts)
+    values = with_values(data, {"same_visit": 0.75}).simulate_values(1000, 8.0).query("time > 0")
+    wide = values.pivot(index=["subject", "time"], columns="name", values="value")
+    np.testing.assert_allclose(wide.cov() / SD**2, [[1, 0.6], [0.6, 1]], atol=0.05)

@@ -9,6 +9,7 @@ import pytest
 from ppl_cf.data.events import read_events
 from ppl_cf.extract.run import extract
 from ppl_cf.extract.settings import Settings
+from ppl_cf.study.document import located
 
 
 @dataclass
@@ -35,7 +36,7 @@ def run_and_read(database, folder, out, settings):
     """Extract, and read the result as its study file says to."""
     steps = extract(database, folder, out, settings)
     study = tomllib.loads((out / "study.toml").read_text())
-    keywords = study["data"] | {name: out / study["data"][name] for name in ("events", "subjects", "gaps")}
+    keywords = located(study["data"], out)
     tables = [pd.read_csv(keywords[name]) for name in ("events", "subjects", "gaps")]
     return Extraction(*tables, steps, study, read_events(keywords.pop("events"), **keywords))
 

@@ -17,9 +17,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:Left out .* not declared:ppl_cf.
 def test_a_demo_gives_a_study_whose_records_can_be_read(demo, subjects, counts):
     data, study = demo.data, demo.study
     assert data.n_subjects == subjects
-    assert data.summary().events[list(counts)].to_dict() == counts
+    inside = demo.events[demo.events.time > demo.events.subject.map(demo.subjects.set_index("subject").start)]
+    assert inside.event.value_counts()[list(counts)].to_dict() == counts
+    assert (data.variables, data.outcomes) == (("map",), ("low_urine",))
     assert len(data.types) <= 12
     assert len(data.time) == demo.events.event.isin(data.types).sum()  # the reader had nothing to mend
     assert set(data.terminal) <= set(study["reward"]["weights"]) <= set(data.types)
     assert study["whatif"][0]["name"] == "norepinephrine an hour earlier"
-    assert [rule["when"] for rule in study["rule"]] == ["low_urine", "low_pressure"]
+    assert [rule["when"] for rule in study["rule"]] == ["low_urine", {"name": "map", "below": 65}]

@@ -183,6 +183,7 @@ def test_a_carevue_rate_need_not_be_repeated(mimic):
 
 def test_pulse_and_blood_tests_are_written_as_values(mimic):
     mimic.stay(1)
+    mimic.given(1, NOREPINEPHRINE, 1, 2)
     mimic.observed("chartevents", 1, 220045, {1: 112})
     mimic.observed("chartevents", 1, 220052, {1: 61})
     mimic.columns["labevents"] = ["subject_id", "charttime", "itemid", "valuenum"]

@@ -27,7 +27,7 @@ def arbitrary(request):
 
 @pytest.fixture(scope="session")
 def model():
-    return CounterfactualGP(classes=3, response={"drug": Box(2.0)})
+    return CounterfactualGP(classes=3, response={"drug": Box(2.0)}, mean=Splines())
 
 
 @pytest.fixture(scope="session")

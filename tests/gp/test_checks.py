@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import kstest
 
@@ -45,3 +46,28 @@ def test_fits_that_score_different_things_are_not_compared(model, fitted, change
     other.options = fitted.options
     with pytest.raises(cf.InputError, match="score different records"):
         cf.compare({"one": fitted, "other": other})
+
+
+def test_a_sound_question_is_answered(fitted):
+    whatif = fitted.counterfactual(cf.Withhold("drug"), draws=20)
+    assert whatif.verdict.headline.startswith("No check stands against")
+    assert whatif.verdict.table().loc["drug: one more class", "verdict"] == "ok"
+    assert fitted.effects()["answerable"].all()
+
+
+def test_a_drug_that_goes_to_a_class_which_the_model_lacks_is_refused():
+    """Half of the subjects worsen from hour 5, and most of those who get the inert drug then are among them."""
+    rng, subject, time = np.random.default_rng(0), np.arange(120).repeat(10), np.tile(np.arange(10.0), 120)
+    worsens = np.arange(120) % 2
+    value = rng.normal(0, 0.3, 1200) + rng.normal(0, 0.3, 120)[subject] + 2 * worsens[subject] * (time > 5)
+    dosed = np.flatnonzero(rng.random(120) < 0.15 + 0.7 * worsens)
+    traces = cf.read_traces(
+        pd.DataFrame({"subject": subject, "time": time, "value": value}),
+        pd.DataFrame({"subject": dosed, "time": 5.0, "event": "drug"}),
+    )
+    fit = cf.CounterfactualGP(response={"drug": cf.Box(np.inf)}).fit(traces)
+    with pytest.warns(cf.FitWarning, match="a sign of confounding"):
+        effect = fit.effects().iloc[0]
+    assert effect["lower"] > 0.5
+    assert not effect["answerable"]
+    assert "difference" not in repr(fit.counterfactual(cf.Withhold("drug"), draws=5))

@@ -120,3 +120,16 @@ def test_traces_with_nothing_to_learn_are_refused():
         CounterfactualGP().fit(read_traces(table[1:]))
     with pytest.raises(InputError, match="read_traces"):
         CounterfactualGP().fit(table)
+
+
+def test_the_default_mean_follows_an_early_dip_and_does_not_charge_it_to_a_sham():
+    rng, times = np.random.default_rng(0), np.array([0, 0.5, 1, 2, 4, 8, 12])
+    subject, time = np.arange(300).repeat(7), np.tile(times, 300)
+    value = rng.normal(0, 0.3, 2100) + rng.normal(0, 1, 300)[subject] - 0.5 * (time == 0.5)
+    traces = read_traces(
+        pd.DataFrame({"subject": subject, "time": time, "value": value}),
+        pd.DataFrame({"subject": range(150), "time": 0.0, "event": "sham"}),
+    )
+    models = (CounterfactualGP(response={"sham": Box(0.75)}, mean=mean) for mean in ("splines", Splines()))
+    default, stiff = (model.fit(traces).centre["effect"][0] for model in models)
+    assert abs(default) < 0.15 < -stiff

@@ -120,15 +120,16 @@ def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
 
     def measure(charts, visit, now, steps, *others, original=visits.measure):
         if timeline.inside[at["row"]]:
-            chart, log_density = Chart(*map(np.copy, charts.replayed)), np.zeros(2)
+            chart, measured, values = (
+                Chart(*map(np.copy, charts.replayed)),
+                *(one[visit] for one in charts.visits[1::-1]),
+            )
             charting.open_visit(chart, charts.model, now)
-            for variable in np.flatnonzero(charts.visits.measured[visit]):
-                value, df = charts.visits.value[visit, variable], parameters.values.df[variable]
-                shapes = [charting.predictive(chart, charts.model, variable, state, steps) for state in range(2)]
-                log_density += stats.t.logpdf(value, df, *np.transpose(shapes))
-                log_density += np.log(problem.value_scales.slope(value, variable))
-                compared["values"] += 1
-            np.testing.assert_allclose(log_density, terms.levels.log_density[:, place[at["row"]]], rtol=1e-9)
+            one, other = (
+                charting.log_density(chart, charts.model, state, steps, measured, values) for state in range(2)
+            )
+            assert other - one == pytest.approx(np.diff(terms.levels.log_density[:, place[at["row"]]])[0], rel=1e-9)
+            compared["values"] += measured.sum()
         original(charts, visit, now, steps, *others)
 
     simulator = Replay(cohort, make_plan([], problem))  # first, or the spies would be compiled

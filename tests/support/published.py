@@ -1,6 +1,7 @@
 """Open data sets that have published joint models."""
 
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 
 import ppl_cf as cf
@@ -31,3 +32,28 @@ def aids():
         treatments=["ddI"],
         horizon=22.0,
     )
+
+
+def fev():
+    """The records, and the model of the msm manual: all begin well, none recovers, and noise is normal."""
+    rows = pd.read_csv(shared("fev") / "fev.csv").rename(columns={"ptnum": "subject", "days": "time"})
+    people = rows.groupby("subject")["time"].agg(start="min", end="max").reset_index()
+    data = cf.read_events(
+        rows.query("fev == 999")[["subject", "time"]].assign(event="death"),
+        subjects=people.assign(start=people["start"] - 0.01),  # so that the first value has a state
+        measurements=rows.query("fev != 999"),
+        variables=["acute", "fev"],
+        terminal=["death"],
+        horizon=5000.0,
+    )
+    fixed, free = 1e-3, 10.0
+    priors = {
+        "initial": dist.Dirichlet(np.array([1e5, 1.0])),
+        "switch_rate": dist.LogNormal(np.log([1e-3, 1e-12]), np.array([free, fixed])),
+        "baseline": dist.LogNormal(np.log([[1e-4], [1e-3]]), free),
+        "noise_df": dist.LogNormal(np.log(1e3), fixed),
+        # `acute` is only a covariate, so it is alike in both states.
+        "value_mean": dist.Normal(0.0, np.array([fixed, free])),
+        "noise_sd": dist.LogNormal(0.0, np.array([fixed, free])),
+    }
+    return data, cf.Hawkes(states=2, process=False, trend=False, tick=0, step=10.0, log_scale=[], priors=priors)

@@ -86,7 +86,7 @@ class Chart:
 
     def density(self, t, state):
         """Of one visit's values. Before the start, `state` is None."""
-        total = 0.0
+        total, residuals = 0.0, {}
         for v, (_, log_jacobian) in self.seen[t].items():
             innovation, variance = self.before[t, v]
             shift, noise = 0.0, self.noise[v]
@@ -95,7 +95,11 @@ class Chart:
                     self.p.mean[state, v] - self.p.mean.mean(0)[v],
                     self.p.noise[state, v] + self.scales.rounding[v],
                 )
-            total += stats.t.logpdf(innovation, self.p.df[v], shift, math.sqrt(variance + noise)) + log_jacobian
+            weights = self.p.together[v, list(residuals)]
+            scale = math.sqrt((variance + noise) / (1 + weights @ weights))
+            location = shift + scale * (weights @ list(residuals.values()))
+            residuals[v] = (innovation - location) / scale
+            total += stats.t.logpdf(innovation, self.p.df[v], location, scale) + log_jacobian
         return math.exp(total)
 
 

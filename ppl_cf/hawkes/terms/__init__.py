@@ -15,6 +15,7 @@ from ppl_cf.hawkes.terms.excitation import Excitation
 from ppl_cf.hawkes.terms.exposure import Exposure
 from ppl_cf.hawkes.terms.links import Links
 from ppl_cf.hawkes.terms.response import Response
+from ppl_cf.hawkes.terms.same_visit import SameVisit
 from ppl_cf.hawkes.terms.switching import Switching
 from ppl_cf.hawkes.terms.term import Context, Labels, Term
 from ppl_cf.hawkes.terms.time_term import TimeTerm
@@ -26,7 +27,7 @@ from ppl_cf.priors import Site
 
 TERMS: tuple[type[Term], ...] = (
     *(Baseline, Excitation, Exposure, Covariates, Switching, Trend, Daily),
-    *(MeasuredValues, Response, Links, Choices),
+    *(MeasuredValues, SameVisit, Response, Links, Choices),
 )
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
 PARAMETERS = {name: parameter for term in TERMS for name, parameter in term.parameters.items()}
@@ -76,6 +77,7 @@ def _idle_values(structure: Structure) -> ValueParameters:
         process_variance=jnp.zeros(variables),
         process_decay=jnp.zeros(variables),
         cross=jnp.zeros((variables, variables)),
+        together=jnp.zeros((variables, variables)),
         link=jnp.zeros((types, variables, len(LINK_SHAPES))),
         charted_link=jnp.zeros((types, variables, len(LINK_SHAPES))),
         switch_link=jnp.zeros((states, states, variables)),
