@@ -111,6 +111,8 @@ def plan_from_the_end(intervention: object, cohort: Cohort) -> Plan:
     if (planned.time < present[planned.subject]).any():
         raise InputError("The plan gives a dose before the end of some subject's past, which cannot be changed.")
     for start, stop in stops:
+        if action.given_as[start] == start:
+            continue
         # An infusion that the plan has taken away stops at once.
         kept = planned.subject[(planned.kind == start) & (planned.time == present[planned.subject])]
         ended = np.setdiff1d(carried.subject[carried.kind == start], kept)

@@ -28,7 +28,7 @@ def with_measurements(
     data: EventData, table: Table, variables: Names | None, limits: Limits | None, roster: Roster, clock: Clock
 ) -> EventData:
     found = variables_in(table, None if variables is None else as_names(variables))
-    if not found:
+    if not found or not len(table):
         raise InputError(f"{table.source} has no values. It needs the columns name and value, or one for each name.")
     if clash := [name for name in found if name in data.types]:
         raise InputError(f"{table.source}: {listing(clash)} is the name of both an event and a variable. Rename one.")
@@ -96,7 +96,7 @@ def _wide(table: Table, wanted: tuple[str, ...] | None) -> dict[str, Variable]:
     """A blank cell says only that the variable was not measured then."""
     columns: Mapping[str, pd.Series]
     if wanted is None:
-        columns = {str(label).strip(): table.frame[label] for label in _changing_columns(table)}
+        columns = {str(label).strip(): table.frame[label] for label in sorted(_changing_columns(table), key=fold)}
     else:
         columns = {name: table.own_column(name, "variables") for name in wanted}
     require_within("variables", len(columns), "Choose some with variables=[...].")

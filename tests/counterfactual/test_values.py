@@ -127,7 +127,13 @@ def test_a_forecast_counts_from_the_present_and_gives_risks():
 
 
 @pytest.mark.parametrize(
-    ("plan", "running"), [((), 1.0), (cf.Withhold("drip"), 0.0), (cf.Schedule("drip", [8.0], duration=np.inf), 1.0)]
+    ("plan", "running"),
+    [
+        ((), 1.0),
+        (cf.Rule(cf.Below("map", 50), "drip"), 1.0),
+        (cf.Withhold("drip"), 0.0),
+        (cf.Schedule("drip", [8.0], duration=np.inf), 1.0),
+    ],
 )
 def test_a_plan_takes_over_an_infusion_that_runs(plan, running):
     fit = with_values(hourly(CHART, [(1.0, "drip")], **DRIP), {"noise_sd": 1e-6, "response": {"drip 1": 1.0}})

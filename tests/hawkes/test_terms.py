@@ -13,8 +13,10 @@ import ppl_cf as cf
 from ppl_cf.counterfactual import replay
 from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Cohort, Replay
+from ppl_cf.counterfactual.rules import make_agent
 from ppl_cf.data.records import Measurements
 from ppl_cf.data.spells import Rows
+from ppl_cf.fitting.density import Density
 from ppl_cf.hawkes.likelihood import row_terms
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
 from ppl_cf.hawkes.timeline import STEP
@@ -40,7 +42,7 @@ def dated(events, values, subjects, **reading):
     return cf.read_events(on_the_clock(events), subjects=people, measurements=measurements, **ROLES, **reading)
 
 
-def made(tick, with_values):
+def made(tick, with_values, switching="time"):
     rows = [
         *[(0, -0.5, "pill"), (0, 0.5, "crisis"), (0, 1, "crisis"), (0, 1, "pill"), (0, 1.5, "drip"), (0, 2, "fever")],
         *[(0, 2.5, "crisis"), (0, 3, "drip stop"), (0, 3.5, "crisis"), (1, 0.5, "fever"), (1, 2.5, "pill")],
@@ -56,9 +58,11 @@ def made(tick, with_values):
     subjects = pd.DataFrame({"subject": range(3), "age": [50, 70, 65]})
     data = dated(events, values, subjects, covariates=["age"], end=4.5, horizon=4.5)
     if not with_values:
-        return random_fit(cf.Hawkes(tick=tick, **EVERY_TERM), data, seed=0)
-    model = cf.Hawkes(tick=tick, **EVERY_TERM, log_scale=["lactate"], at_visits=["pill", "drip stop"])
-    return model.given(random_fit(model, data, seed=0).centre | made(tick, with_values=False).centre, data)
+        return random_fit(cf.Hawkes(tick=tick, switching=switching, **EVERY_TERM), data, seed=0)
+    model = cf.Hawkes(
+        tick=tick, switching=switching, **EVERY_TERM, log_scale=["lactate"], at_visits=["pill", "drip stop"]
+    )
+    return model.given(random_fit(model, data, seed=0).centre | made(tick, False, switching).centre, data)
 
 
 @pytest.fixture(
@@ -146,6 +150,46 @@ def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
 
 def test_the_likelihood_equals_the_slow_reference(fit):
     assert fit.log_likelihood == pytest.approx(reference.log_likelihood(fit), abs=1e-6)
+
+
+@pytest.mark.parametrize("switching", ["event", "subject"])
+def test_so_it_does_with_values_under_other_kinds_of_switching(switching):
+    fit = made(0.0, True, switching)
+    assert fit.log_likelihood == pytest.approx(reference.log_likelihood(fit), abs=1e-6)
+
+
+def test_a_rules_belief_is_the_likelihoods_filter(monkeypatch):
+    """The simulator takes each exposure at the midpoint of a wait, so the two are not quite equal."""
+    fit = made(0.0, with_values=True)
+    problem, beliefs = fit.problem.on(fit.data.take(np.array([0]))), {}
+    cohort = Cohort(problem, 0)
+    simulator = Replay(cohort, make_plan([], problem)._replace(sees="history"))
+
+    def enter_row(setting, model, work, subject, row, original=rollout._enter_row):
+        if cohort.timeline.inside[row - 1] and cohort.timeline.switch[row] != STEP:
+            beliefs[row - 1] = work.watcher.belief.copy()
+        original(setting, model, work, subject, row)
+
+    monkeypatch.setattr(rollout, "_enter_row", enter_row)
+    monkeypatch.setattr(replay, "run_jobs", replay.run_jobs.py_func)
+    agent = make_agent([], fit.data, 2)._replace(model=problem.parameters(fit.centre))
+    with np.errstate(over="ignore"):
+        simulator.everyone(cohort.abduct([fit.centre], np.zeros(1, int)), agent)
+    rows = [row for row in beliefs if cohort.timeline.width[row + 1] and row >= 0]
+    filtered = problem.read(fit.centre).filtered[rows]
+    assert np.ptp(filtered[:, 0]) > 0.3
+    np.testing.assert_allclose([beliefs[row] for row in rows], filtered, atol=0.005)
+
+
+def test_values_may_cross_from_block_to_block(monkeypatch):
+    fit = made(0.0, with_values=True)
+    problem = replace(fit.problem, step=0.02)
+    whole, point = Density(problem), fit.density.point(fit.centre)
+    monkeypatch.setattr("ppl_cf.hawkes.blocks.block_size", lambda *sizes: 128)
+    cut = Density(replace(problem))
+    assert cut.records.cut and not whole.records.cut
+    for ours, theirs in zip(cut(point), whole(point), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-8)
 
 
 def test_the_gradient_equals_finite_differences(fit):
