@@ -25,7 +25,7 @@ def study(seed: int) -> list[dict[str, Any]]:
     fit = cf.Hawkes().fit(cf.read_events(events, **reading))
     policy = fit.optimize(cf.Rule(cf.Above("sign", RANGE), "drug"), cf.EventCount({"death": -1.0, "drug": -price}))
     learned, never = policy.table()["threshold"][0], true_value(ward, price, np.inf, 900 + seed)
-    gains = {one: true_value(ward, price, one, 900 + seed) - never for one in (*np.arange(85.0, 130, 5), learned)}
+    gains = {one: true_value(ward, price, one, 900 + seed) - never for one in (*np.arange(RANGE[0], 130, 5), learned)}
     best = max(gains, key=gains.__getitem__)
     return [{"learned": learned, "best": best, "best gain": gains[best], "share": gains[learned] / gains[best]}]
 

@@ -119,7 +119,9 @@ def test_the_published_hidden_markov_model():
     data, model = published.fev()
     fit = model.fit(data)
     scales, (well, ill) = fit.problem.value_scales, fit.centre["baseline"][:, 0]
-    assert scales.natural(fit.centre["value_mean"][:, 1], np.array(1)) == pytest.approx([97.9, 51.8], rel=0.03)
+    assert scales.natural(fit.centre["value_mean"][1] + fit.centre["state_shift"][:, 1], np.array(1)) == pytest.approx(
+        [97.9, 51.8], rel=0.03
+    )
     assert 5.200e-4 < fit.centre["switch_rate"][0] < 7.570e-4
     assert well == pytest.approx(7.633e-5, rel=0.03)
     assert 6.335e-4 < ill < 1.0124e-3

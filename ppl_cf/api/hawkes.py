@@ -77,6 +77,8 @@ class Hawkes(HawkesSettings, UserModel):
         The treatments and stops that are decided at measurements. By default those that often share their instant.
     process : bool
         False takes away the variables' Gaussian processes and links, which leaves a hidden Markov model of them.
+    values_by_state : bool, optional
+        Whether each hidden state has its own means and noise. By default only without the processes.
 
     Examples
     --------

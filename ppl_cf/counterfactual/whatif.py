@@ -319,6 +319,6 @@ def _compared(observed: np.ndarray, replayed: np.ndarray) -> pd.DataFrame:
     columns = {
         "observed": np.atleast_2d(observed).mean(0),
         "counterfactual": replayed.mean(0),
-        "difference": change.mean(0),
+        "difference": change.mean(0).round(14) + 0.0,  # or changes that cancel would show as -2.68e-17
     }
     return pd.DataFrame({**columns, "lower": lower, "upper": upper})

@@ -268,8 +268,8 @@ class HawkesProblem:
         for name in ("baseline", "branching", "half_life", "exposure_half_life", "switch_rate"):
             if index and name in values:
                 values[name] *= np.exp(rng.normal(0, 0.7, values[name].shape))
-        if "value_mean" in values:
-            values["value_mean"] += 0.3 * levels * (rng.choice([-1, 1], self.structure.variables) if index else 1)
+        if "state_shift" in values:
+            values["state_shift"] += 0.3 * levels * (rng.choice([-1, 1], self.structure.variables) if index else 1)
         if index and "log_rate_ratio" in values:  # states may differ in nothing but their response
             values["log_rate_ratio"] += rng.normal(0, 0.5, values["log_rate_ratio"].shape)
         return values

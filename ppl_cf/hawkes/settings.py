@@ -48,6 +48,7 @@ class HawkesSettings:
     log_scale: Sequence[str] | None = None
     at_visits: Sequence[str] | None = None
     process: bool = True
+    values_by_state: bool | None = None
 
     def __post_init__(self) -> None:
         self._require_shapes()
@@ -60,7 +61,7 @@ class HawkesSettings:
             require_number(self.step, "`step`", above=0)
         if self.tick is not None and self.tick != 0:
             require_number(self.tick, "`tick`", above=0)
-        for name in (*TIME_TERMS, "process"):
+        for name in (*TIME_TERMS, "process", "values_by_state"):
             if not isinstance(getattr(self, name), bool | None):
                 raise InputError(f"`{name}` is True or False, not {getattr(self, name)!r}.")
         for name, what in (("once", "event types"), ("log_scale", "variables"), ("at_visits", "treatments")):
@@ -126,7 +127,9 @@ def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) ->
     if data.variables:
         log_scale = find_skewed(data) if settings.log_scale is None else settings.log_scale
         at_visits = find_given_at_visits(data) if settings.at_visits is None else settings.at_visits
-        settings = replace(settings, log_scale=tuple(log_scale), at_visits=tuple(at_visits))
+        # Beside a filter that knows no state, a shift acts as momentum, whose misfit is charged to the doses.
+        by_state = not settings.process if settings.values_by_state is None else settings.values_by_state
+        settings = replace(settings, log_scale=tuple(log_scale), at_visits=tuple(at_visits), values_by_state=by_state)
     elif settings.log_scale or settings.at_visits:
         raise InputError("`log_scale` and `at_visits` need measured values. Read them with measurements=.")
     return replace(settings, states=states, step=step, tick=float(tick), once=tuple(once), **timed)
@@ -204,6 +207,7 @@ def with_variables(structure: Structure, settings: HawkesSettings, data: EventDa
         structure,
         variables=len(data.variables),
         process=bool(settings.process),
+        values_by_state=bool(settings.values_by_state) and structure.states > 1,
         responses=positions(responds),
         sustained=positions(responds & lasts),
         dosing=positions(is_dosing),

@@ -98,6 +98,7 @@ class Structure:
     coarse: bool = False  # whether times are rounded to a tick
     variables: int = 0
     process: bool = False  # whether they have Gaussian processes, and so levels that the rates can read
+    values_by_state: bool = False  # whether each state has its own means and noise
     responses: tuple[int, ...] = ()  # the treatments, which move the values
     sustained: tuple[int, ...] = ()  # those of them that act until their stop, or for good
     dosing: tuple[int, ...] = ()  # modelled types that also read the last charted values

@@ -13,7 +13,7 @@ import numpy as np
 from ppl_cf.hawkes.features import NODES, WEIGHTS
 from ppl_cf.hawkes.timeline import FRESH, SNAP, STAY, STEP
 from ppl_cf.simulator import filtering, thinning, visits
-from ppl_cf.simulator.charting import NO_STATE, renew
+from ppl_cf.simulator.charting import NO_STATE
 from ppl_cf.simulator.compiling import compiled, fill, total
 from ppl_cf.simulator.decisions import Agent, Scores, decide, is_free, is_triggered, next_due
 from ppl_cf.simulator.inputs import SEES_HISTORY, SEES_STATE, Setting, Workspace
@@ -30,14 +30,12 @@ from ppl_cf.simulator.intensity import (
     settle,
 )
 from ppl_cf.simulator.noise import (
-    CHOICE,
     HEIGHT,
     MARK,
     PATH,
     POINTS,
     PURPOSES,
     SWITCH,
-    VALUE,
     fold,
     gumbel_max,
     uniform,
@@ -102,7 +100,7 @@ def roll_out(
         opening = leaving and now >= begins and not opened
         is_settled = leaving and not unsettled and not opening
         if charts is not None and is_settled and (renews_real or renews_replay):
-            _renew(setting, charts, work, at, now, renews_real and factual, renews_replay)
+            visits.renew_levels(setting, charts, work, at, now, renews_real and factual, renews_replay)
             renews_real, renews_replay = False, False
         if leaving and ((switch == STEP and is_settled) or (switch == FRESH and (opening or not unsettled))):
             observed_state = path[at] if factual else NONE
@@ -175,7 +173,7 @@ def roll_out(
                 visit = records.visit[row]
                 out = values[visit - charts.visits.first[subject]] if len(values) else work.values
                 states = (real_state, state) if now > start else (NO_STATE, NO_STATE)
-                choosing = _visit(setting, model, charts, work, row, states, factual, noise_key, counter, out)
+                choosing = visits.attend(setting, model, charts, work, row, states, factual, noise_key, counter, out)
                 unsettled = True
             row += 1
             switch = records.switch[row] if row <= last else STAY
@@ -224,49 +222,6 @@ def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> Non
         clear(work.watcher.history)
         filtering.restart(work.watcher)
         fill_covariate_ratio(work.watcher.covariate_ratio, setting.watcher.parameters, covariates)
-
-
-@compiled
-def _renew(setting: Setting, charts: Charts, work: Workspace, row: int, now: float, real: bool, replay: bool) -> None:
-    steps, watched = setting.records.steps[row], work.watcher.history
-    if real:
-        renew(charts.real, charts.model, steps, now, work.real.level, work.real.level_ratio)
-    if replay:
-        renew(charts.replayed, charts.model, steps, now, work.replayed.level, work.replayed.level_ratio)
-    if replay and setting.sees == SEES_HISTORY:
-        renew(charts.watched, charts.watcher_model, setting.watcher_steps[row], now, watched.level, watched.level_ratio)
-
-
-@compiled
-def _visit(
-    setting: Setting,
-    model: Model,
-    charts: Charts,
-    work: Workspace,
-    row: int,
-    states: tuple[int, int],
-    factual: bool,
-    noise_key: np.uint64,
-    counter: int,
-    out: np.ndarray,
-) -> bool:
-    """Returns whether it has chosen a dose."""
-    records, watcher, (real_state, state) = setting.records, work.watcher, states
-    visit, now, key = records.visit[row], records.time[row], fold(noise_key, counter + VALUE)
-    measured, is_watched = charts.visits.measured[visit], setting.sees == SEES_HISTORY
-    visits.measure(charts, visit, now, records.steps[row], real_state, state, key, work.watch, out)
-    if is_watched:
-        belief, steps = watcher.belief[: 0 if state == NO_STATE else len(watcher.belief)], setting.watcher_steps[row]
-        visits.update_belief(charts.watched, charts.watcher_model, now, steps, measured, out, belief, watcher.by_state)
-    if not (total(work.may_choose) and total(measured)):
-        return False
-    _renew(setting, charts, work, row, now, factual, True)
-    for kind in setting.choices:
-        if work.may_choose[kind]:
-            visits.choose(model, work, kind, real_state, state, factual, fold(noise_key, counter + CHOICE))
-            if is_watched:
-                filtering.observe_choice(watcher, kind)
-    return total(work.chosen) > 0
 
 
 @compiled

@@ -10,13 +10,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ppl_cf.simulator import charting, filtering
-from ppl_cf.simulator.charting import Chart, ValueModel, new_chart
-from ppl_cf.simulator.compiling import compiled, compiled_apart
+from ppl_cf.simulator.charting import NO_STATE, Chart, ValueModel, new_chart
+from ppl_cf.simulator.compiling import compiled, compiled_apart, total
 from ppl_cf.simulator.decisions import Watch, watch
 from ppl_cf.simulator.draws import Draws, one_value_model
-from ppl_cf.simulator.inputs import Workspace
+from ppl_cf.simulator.inputs import SEES_HISTORY, Setting, Workspace
 from ppl_cf.simulator.intensity import Model, rate
-from ppl_cf.simulator.noise import fold, uniform
+from ppl_cf.simulator.noise import CHOICE, VALUE, fold, uniform
 
 
 class VisitRecords(NamedTuple):
@@ -63,6 +63,53 @@ def absorb(charts: Charts, real: np.ndarray, replayed: np.ndarray, watched: np.n
     charting.absorb(charts.real, charts.model, real, now)
     charting.absorb(charts.replayed, charts.model, replayed, now)
     charting.absorb(charts.watched, charts.watcher_model, watched, now)
+
+
+@compiled
+def renew_levels(
+    setting: Setting, charts: Charts, work: Workspace, row: int, now: float, real: bool, replay: bool
+) -> None:
+    steps, watched = setting.records.steps[row], work.watcher.history
+    if real:
+        charting.renew(charts.real, charts.model, steps, now, work.real.level, work.real.level_ratio)
+    if replay:
+        charting.renew(charts.replayed, charts.model, steps, now, work.replayed.level, work.replayed.level_ratio)
+    if replay and setting.sees == SEES_HISTORY:
+        charting.renew(
+            charts.watched, charts.watcher_model, setting.watcher_steps[row], now, watched.level, watched.level_ratio
+        )
+
+
+@compiled
+def attend(
+    setting: Setting,
+    model: Model,
+    charts: Charts,
+    work: Workspace,
+    row: int,
+    states: tuple[int, int],
+    factual: bool,
+    noise_key: np.uint64,
+    counter: int,
+    out: np.ndarray,
+) -> bool:
+    """The visit that is this row, from the real and the replayed state. Returns whether it has chosen a dose."""
+    records, watcher, (real_state, state) = setting.records, work.watcher, states
+    visit, now, key = records.visit[row], records.time[row], fold(noise_key, counter + VALUE)
+    measured, is_watched = charts.visits.measured[visit], setting.sees == SEES_HISTORY
+    measure(charts, visit, now, records.steps[row], real_state, state, key, work.watch, out)
+    if is_watched:
+        belief, steps = watcher.belief[: 0 if state == NO_STATE else len(watcher.belief)], setting.watcher_steps[row]
+        update_belief(charts.watched, charts.watcher_model, now, steps, measured, out, belief, watcher.by_state)
+    if not (total(work.may_choose) and total(measured)):
+        return False
+    renew_levels(setting, charts, work, row, now, factual, True)
+    for kind in setting.choices:
+        if work.may_choose[kind]:
+            choose(model, work, kind, real_state, state, factual, fold(noise_key, counter + CHOICE))
+            if is_watched:
+                filtering.observe_choice(watcher, kind)
+    return total(work.chosen) > 0
 
 
 @compiled_apart

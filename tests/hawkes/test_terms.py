@@ -60,7 +60,12 @@ def made(tick, with_values, switching="time"):
     if not with_values:
         return random_fit(cf.Hawkes(tick=tick, switching=switching, **EVERY_TERM), data, seed=0)
     model = cf.Hawkes(
-        tick=tick, switching=switching, **EVERY_TERM, log_scale=["lactate"], at_visits=["pill", "drip stop"]
+        tick=tick,
+        switching=switching,
+        **EVERY_TERM,
+        values_by_state=True,
+        log_scale=["lactate"],
+        at_visits=["pill", "drip stop"],
     )
     return model.given(random_fit(model, data, seed=0).centre | made(tick, False, switching).centre, data)
 

@@ -53,7 +53,7 @@ def fev():
         "baseline": dist.LogNormal(np.log([[1e-4], [1e-3]]), free),
         "noise_df": dist.LogNormal(np.log(1e3), fixed),
         # `acute` is only a covariate, so it is alike in both states.
-        "value_mean": dist.Normal(0.0, np.array([fixed, free])),
-        "noise_sd": dist.LogNormal(0.0, np.array([fixed, free])),
+        "state_shift": dist.Normal(0.0, np.array([fixed, 2.0])),
+        "state_noise": dist.Normal(0.0, np.array([fixed, 2.0])),
     }
     return data, cf.Hawkes(states=2, process=False, trend=False, tick=0, step=10.0, log_scale=[], priors=priors)

@@ -1,6 +1,6 @@
 """Each measured variable by itself, in standard deviations: its mean, its course, and its noise.
 
-value = value_mean[k] + value_trend . b(t) + value_covariate . w + subject's level(t) + process(t) + noise[k]
+value = value_mean + state_shift[k] + value_trend . b(t) + value_covariate . w + subject's level + process + noise[k]
 
 The subject's level begins with the spread `subject_sd`, and drifts by `drift_sd` in a unit of time. The process has the
 spread `process_sd`, and relaxes with `process_half_life` towards sum_u `coupling`[u -> v] * (u's deviation).
@@ -8,6 +8,7 @@ spread `process_sd`, and relaxes with `process_half_life` towards sum_u `couplin
 
 from collections.abc import Mapping
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from jax import Array
@@ -19,8 +20,10 @@ from ppl_cf.hawkes.terms.term import Context, Labels, Parameter, Prior, ValueTer
 
 class MeasuredValues(ValueTerm):
     parameters = {
-        "value_mean": Parameter(("state", "variable"), "coefficient", "Normal(0, 1)"),
-        "noise_sd": Parameter(("state", "variable"), "scale", "LogNormal around 0.3, scale 1"),
+        "value_mean": Parameter(("variable",), "coefficient", "Normal(0, 1)"),
+        "state_shift": Parameter(("state", "variable_by_state"), "coefficient", "Normal(0, 1)"),
+        "noise_sd": Parameter(("variable",), "scale", "LogNormal around 0.3, scale 1"),
+        "state_noise": Parameter(("state", "variable_by_state"), "log ratio", "Normal(0, 0.5), of the noise's spread"),
         "noise_df": Parameter(("variable",), "scale", "LogNormal around 15, scale 1"),
         "value_trend": Parameter(("variable", "time_basis"), "coefficient", "Normal(0, 0.7)"),
         "value_covariate": Parameter(("variable", "covariate"), "coefficient", "Normal(0, 0.5)"),
@@ -37,6 +40,7 @@ class MeasuredValues(ValueTerm):
         with_process = names if context.structure.process else ()
         return {
             "variable": list(names),
+            "variable_by_state": list(names if context.structure.values_by_state else ()),
             "process": list(with_process),
             "variable_pair": [f"{one} -> {other}" for other in with_process for one in with_process if one != other],
             "time_basis": [
@@ -51,7 +55,9 @@ class MeasuredValues(ValueTerm):
         window, gap = context.scale.window, context.value_scales.gap
         return {
             "value_mean": Prior(dist.Normal(0.0, 1.0), 0.0),
+            "state_shift": Prior(dist.Normal(0.0, 1.0), 0.0),
             "noise_sd": log_normal(0.3),
+            "state_noise": Prior(dist.Normal(0.0, 0.5), 0.0),
             "noise_df": log_normal(15.0),
             "value_trend": Prior(dist.Normal(0.0, 0.7), 0.0),
             "value_covariate": Prior(dist.Normal(0.0, 0.5), 0.0),
@@ -66,9 +72,10 @@ class MeasuredValues(ValueTerm):
     def value_coefficients(
         cls, structure: Structure, values: Mapping[str, Array], dense: ValueParameters
     ) -> ValueParameters:
+        alike = jnp.zeros_like(dense.mean)
         dense = dense._replace(
-            mean=values["value_mean"],
-            noise=values["noise_sd"] ** 2,
+            mean=values["value_mean"] + values.get("state_shift", alike),
+            noise=values["noise_sd"] ** 2 * jnp.exp(2 * values.get("state_noise", alike)),
             df=values["noise_df"],
             timed=values.get("value_trend", dense.timed),
             covariate=values.get("value_covariate", dense.covariate),
