@@ -83,12 +83,12 @@ def main() -> None:
         pd.read_csv(Path(sys.argv[1]) / "set-a.csv.gz").dropna().set_axis(["subject", "time", "name", "value"], axis=1)
     )
     rows["time"] = pd.to_timedelta(rows["time"] + ":00") / pd.Timedelta(hours=1)
-    began, everyone = time.perf_counter(), read(rows, END)
+    began, everyone = time.process_time(), read(rows, END)
     fit = cf.Hawkes().fit(everyone)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(
         fit,
-        f"{len(everyone.values):,} values: {time.perf_counter() - began:.0f} s, {peak:.2f} GiB",
+        f"{len(everyone.values):,} values: {time.process_time() - began:.0f} processor seconds, {peak:.2f} GiB",
         sep="\n",
         flush=True,
     )

@@ -21,8 +21,9 @@ def find_mode(
 
     On very many subjects the starts are run on a sample, and only the best goes on to all of them.
     """
-    searched = problem if initial else problem.sampled(seed)
-    density = Density(searched)
+    few = problem.sampled(seed)
+    searched = problem if initial else few
+    density, guide = Density(searched), None if few is searched else Density(few)
     guesses = [initial] if initial else [problem.start(np.random.default_rng([seed, i]), i) for i in range(starts)]
     # A start outside a bounded prior's support moves to the middle of it.
     points = [np.nan_to_num(density.point(guess), nan=0, posinf=0, neginf=0) for guess in guesses]
@@ -31,7 +32,8 @@ def find_mode(
 
         def search(point: np.ndarray) -> Optimum:
             steps = [(point, density(point).value), *islice(em_steps(density, point), 0 if initial else EM_STEPS)]
-            found = maximise(density, steps[-1][0], ROUGH if len(points) > 1 else EXACT, max_steps, bar.update)
+            tolerance = EXACT if len(points) == 1 and searched is problem else ROUGH
+            found = maximise(density, steps[-1][0], tolerance, max_steps, bar.update, guide)
             return found._replace(trace=np.concatenate([[value for _, value in steps[:-1]], found.trace]))
 
         optima = in_parallel(search, points)

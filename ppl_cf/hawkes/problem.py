@@ -13,6 +13,7 @@ from numpyro.distributions import Distribution
 from ppl_cf.compute import bucket, in_float64, on_gpu, padded
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError
+from ppl_cf.fitting.maximise import SUBJECTS_PER_PARAMETER
 from ppl_cf.fitting.problem import labels_of
 from ppl_cf.hawkes.blocks import Packing, pack
 from ppl_cf.hawkes.defaults import TimeScale
@@ -201,7 +202,10 @@ class HawkesProblem:
 
     def sampled(self, seed: int) -> HawkesProblem:
         share = SEARCH_ROWS / self.row_estimate.sum() / (1 + self.structure.variables)
+        parameters = sum(int(np.prod(prior.shape())) for prior in self.priors.values())
         count = max(int(share * self.data.n_subjects), SEARCH_SUBJECTS)
+        if self.structure.variables:  # enough to precondition the search on all of them
+            count = max(count, SUBJECTS_PER_PARAMETER * parameters)
         return self if count > self.data.n_subjects / 2 else self.on(self.data.sample(count, seed))
 
     def log_likelihoods(self, values: Values) -> np.ndarray:
