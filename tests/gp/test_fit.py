@@ -36,7 +36,7 @@ def test_the_simulators_parameters_and_classes_are_recovered(fitted):
 def test_units_of_time_and_value_do_not_matter(fitted):
     data = fitted.data
     rescaled = replace(data, time=data.time * 3600, dose_time=data.dose_time * 3600, value=data.value * 1e4 + 1e6)
-    other = CounterfactualGP(3, {"drug": Box(7200.0)}).fit(rescaled)
+    other = CounterfactualGP(3, {"drug": Box(7200.0)}, Splines()).fit(rescaled)
     few = np.arange(5)
     expected = fitted.forecast(data.take(few), [13, 24], at=12)
     found = other.forecast(rescaled.take(few), [13 * 3600, 24 * 3600], at=12 * 3600)

@@ -40,7 +40,7 @@ def test_the_gradient_matches_the_closed_form(position, plain):
         return exact_value(logits + nudge[:3], position + nudge[3], spread)
 
     slopes = np.array([(exact(nudge) - exact(-nudge)) / 2e-5 for nudge in 1e-5 * np.eye(4)])
-    estimates = np.hstack([part.reshape(len(part), -1) for part in terms])
+    estimates = np.hstack([part.reshape(len(part), -1) for part in terms[:2]])
     error = estimates.std(0) / np.sqrt(len(estimates))
     assert value == pytest.approx(exact(np.zeros(4)), rel=0.01)
     assert (abs(estimates.mean(0) - slopes) < 4 * error).all()

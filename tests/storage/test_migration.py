@@ -25,8 +25,12 @@ def test_the_migration_gives_what_format_2_holds_for_the_same_result(path):
     version, *old = from_netcdf(checked_body(path))
     (manifest, arrays), (expected_manifest, expected_arrays) = migrate(*old), plain_form(cf.load(path))
     assert version == 1
+    # A keyword that is newer than the file has the value that its absence means.
     if "trend" in manifest["configuration"]:
-        manifest["configuration"] = dict.fromkeys(TIME_TERMS, False) | manifest["configuration"]
+        of_values = {"log_scale": None, "at_visits": None, "process": True, "values_by_state": None}
+        manifest["configuration"] = dict.fromkeys(TIME_TERMS, False) | of_values | manifest["configuration"]
+    elif isinstance(manifest["configuration"]["mean"], dict):
+        manifest["configuration"]["mean"]["knots"] = None
     assert manifest == expected_manifest
     np.testing.assert_equal(arrays, expected_arrays)
 
