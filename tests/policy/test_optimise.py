@@ -180,6 +180,7 @@ def test_shared_noise_and_baselines_cut_the_variance_tenfold(fit):
     environment = Environment(fit, fit.data, CRISES, 8, 0, "separate", "respond")
     agent, replay = make_agent([RULE], fit.data, 2)._replace(spread=0.3), environment.replay([RULE], "state")
     ours, plain = (
-        environment.gradient(replay, agent, np.random.default_rng(0), 3000, 4, plain=on).terms[:2] for on in (False, True)
+        environment.gradient(replay, agent, np.random.default_rng(0), 3000, 4, plain=on).terms[:2]
+        for on in (False, True)
     )
     assert all(theirs.var(0).sum() > 10 * own.var(0).sum() for own, theirs in zip(ours, plain, strict=True))
