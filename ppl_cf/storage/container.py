@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+import h5py
 import jax
 import numpy as np
 import xarray as xr
@@ -46,9 +47,19 @@ def to_netcdf(manifest: Section, groups: Groups) -> bytes:
         for group, dataset in groups.items()
     }
     buffer = io.BytesIO()
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes), **groups})
+    tree = xr.DataTree.from_dict({"/": xr.Dataset(coords=_shared_labels(groups), attrs=attributes), **groups})
     tree.to_netcdf(buffer, engine="h5netcdf", encoding=encoding)
     return buffer.getvalue()
+
+
+def _shared_labels(groups: Groups) -> dict[str, xr.DataArray]:
+    """Of each axis that several groups label alike. They are written once, at the root, and the groups inherit them."""
+    shared = {}
+    for axis in dict.fromkeys(str(axis) for dataset in groups.values() for axis in dataset.indexes):
+        first, *others = (dataset[axis] for dataset in groups.values() if axis in dataset.dims)
+        if others and all(map(first.equals, others)):
+            shared[axis] = first
+    return shared
 
 
 def _json_value(value: object) -> object:
@@ -61,16 +72,28 @@ def _json_value(value: object) -> object:
 
 
 def from_netcdf(body: bytes) -> Contents:
-    # Nanoseconds, xarray's default, reach only from 1678 to 2262.
-    times = xr.coders.CFDatetimeCoder(time_unit="us")
-    with xr.open_datatree(io.BytesIO(body), engine="h5netcdf", decode_times=times) as tree:
-        if (found := int(tree.attrs["ppl_cf_format"])) > FORMAT_VERSION:
+    """Through h5py: xarray would spend ten times as long on the axes' labels, which the manifest has too."""
+    with h5py.File(io.BytesIO(body)) as file:
+        if (found := file.attrs["ppl_cf_format"].item()) > FORMAT_VERSION:
             raise NewerFileError(f"format {found}, and this release reads up to {FORMAT_VERSION}")
         arrays = {
-            group: {str(name): array.to_numpy() for name, array in node.data_vars.items()}
-            for group, node in tree.children.items()
+            group: {name: _decoded(variable) for name, variable in node.items() if not variable.is_scale}
+            for group, node in file.items()
+            if isinstance(node, h5py.Group)
         }
     return Contents(found, json.loads(arrays.pop("manifest")["json"].tobytes()), arrays)
+
+
+def _decoded(variable: h5py.Dataset) -> np.ndarray:
+    if h5py.check_string_dtype(variable.dtype):
+        return np.asarray(variable.asstr()[...], str)
+    coding = {name: variable.attrs[name] for name in ("units", "calendar", "dtype") if name in variable.attrs}
+    if not coding:
+        return np.asarray(variable[...])
+    coded = xr.Dataset({"coded": ("flat", variable[...].ravel(), coding)})
+    # Nanoseconds, xarray's default, reach only from 1678 to 2262.
+    decoded = xr.decode_cf(coded, decode_times=xr.coders.CFDatetimeCoder(time_unit="us"))
+    return decoded["coded"].to_numpy().reshape(variable.shape)
 
 
 def checked_body(path: FilePath) -> bytes:
