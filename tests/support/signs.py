@@ -69,13 +69,11 @@ class SignWard:
         outcomes, doses, charts = self.course(seed, subjects)
         withheld = self.course(seed, subjects, lambda charted: charted == np.inf)[0]
         rng = np.random.default_rng([seed, 1])
-        # Within a step, the outcome comes first, then the visit, then a dose that is not part of it.
-        outcome_time, visit_time, dose_time = (
-            np.arange(STEPS)[:, None] + np.sort(rng.random((3, *doses.shape)), 0)
-        ) * WIDTH
-        given = table_of(visit_time if self.at_visits else dose_time, drug=doses)
+        # Visits and doses come as a step ends. Within it, no outcome could follow them, as if they protected.
+        step_end = np.broadcast_to(np.arange(1, STEPS + 1)[:, None] * WIDTH, doses.shape)
+        outcome_time, given = step_end - WIDTH * rng.random(doses.shape), table_of(step_end, drug=doses)
         events = pd.concat([table_of(outcome_time, **{self.outcome: outcomes}), given], ignore_index=True)
-        values = table_of(visit_time, sign=~np.isnan(charts)).rename(columns={"event": "name"})
+        values = table_of(step_end, sign=~np.isnan(charts)).rename(columns={"event": "name"})
         reading = {
             "subjects": pd.DataFrame({"subject": range(subjects), "end": HOURS}),
             "measurements": values.assign(value=charts[~np.isnan(charts)]),
