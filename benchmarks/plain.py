@@ -84,7 +84,7 @@ def compare_map(subjects: int = 200) -> None:
             raise StopIteration
 
     with cf.precision():
-        bound = jax.device_put((problem.priors, (padded_rows(problem), problem.step, problem.decay, problem.fade)))
+        bound = jax.device_put((density.priors, (padded_rows(problem), problem.step, problem.decay, problem.fade)))
         loss = jax.jit(
             jax.value_and_grad(lambda x, on: -log_posterior(plain_model, problem.structure, False, *on, x)[0])
         )

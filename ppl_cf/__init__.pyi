@@ -1,7 +1,7 @@
 # The public names. `__init__.py` reads this file, so a line here is all that a new one needs.
 
 from .api.gp import CounterfactualGP as CounterfactualGP
-from .api.gp import GPFit as GPFit
+from .api.gp_fit import GPFit as GPFit
 from .api.hawkes import Hawkes as Hawkes
 from .api.hawkes_fit import HawkesFit as HawkesFit
 from .api.results import Counterfactual as Counterfactual

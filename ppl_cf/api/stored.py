@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from ppl_cf.api.gp import CounterfactualGP, GPFit
+from ppl_cf.api.gp import CounterfactualGP
+from ppl_cf.api.gp_fit import GPFit
 from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.api.results import Policy

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
-from ppl_cf.counterfactual.interventions import Shift
-from ppl_cf.counterfactual.plan import Plan, make_plan
+from ppl_cf.counterfactual.plan import Plan, has_shift, make_plan
 from ppl_cf.counterfactual.replay import Cohort, Replay, Rollouts, Worlds, sound_draws
 from ppl_cf.data.records import EventData
 from ppl_cf.data.spells import Rows
@@ -94,9 +93,7 @@ def _asked(past: EventData, times: Times) -> tuple[EventData, Asked]:
 def plan_from_the_end(intervention: object, cohort: Cohort) -> Plan:
     """The plan for records that start at the present with their infusions running, after all of the past as listed."""
     past, stops = cohort.data, cohort.problem.structure.infusions
-    if any(
-        isinstance(one, Shift) for one in (intervention if isinstance(intervention, list | tuple) else [intervention])
-    ):
+    if has_shift(intervention):
         raise InputError("A shift moves observed doses, and the future has none. Use a Schedule.")
     events, present = Rows(past.subject, past.time, past.kind), past.end
     carried = events.where(np.zeros(0, int))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ppl_cf.counterfactual.interventions import Course, Edit
+from ppl_cf.counterfactual.interventions import Course, Edit, Shift
 from ppl_cf.counterfactual.rules import (
     Rule,
     decided_at_the_start,
@@ -52,10 +52,18 @@ class Plan(NamedTuple):
     only_when: tuple[tuple[int, Past], ...]  # the treatments that only rules on values give, with their conditions
 
 
+def parts_of(intervention: object) -> list[object]:
+    return list(intervention) if isinstance(intervention, list | tuple) else [intervention]
+
+
+def has_shift(intervention: object) -> bool:
+    return any(isinstance(part, Shift) for part in parts_of(intervention))
+
+
 def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond") -> Plan:
     require_known(others, ("respond", "hold"), "others")
     data = problem.data
-    parts = list(intervention) if isinstance(intervention, list | tuple) else [intervention]
+    parts = parts_of(intervention)
     agent, sees, watcher = _agent([part for part in parts if not isinstance(part, Edit)], problem)
     edits = [part for part in parts if isinstance(part, Edit)]
 

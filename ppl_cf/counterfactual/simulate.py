@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.compute import in_parallel
-from ppl_cf.counterfactual.interventions import Shift
-from ppl_cf.counterfactual.plan import make_plan
+from ppl_cf.counterfactual.plan import has_shift, make_plan
 from ppl_cf.counterfactual.replay import JOBS_AT_ONCE, Cohort, Replay, Rollouts
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_number
@@ -21,9 +20,7 @@ PILOT_SUBJECTS, PILOT_CELLS = 32, 500
 
 def fresh_replay(cohort: Cohort, intervention: Any = (), *, keeps_values: bool = False) -> Replay:
     """On a cohort that is not factual, so that edits see only the doses given by the start."""
-    if any(
-        isinstance(part, Shift) for part in (intervention if isinstance(intervention, list | tuple) else [intervention])
-    ):
+    if has_shift(intervention):
         raise InputError("A shift moves observed doses, and new subjects have none. Use `counterfactual`.")
     return Replay(cohort, make_plan(intervention, cohort.problem.on(cohort.taken_as_given)), keeps_values=keeps_values)
 
@@ -79,9 +76,9 @@ def simulate(
 
 
 def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measure: Any) -> list[Any]:
-    """`measure(records)` of the study run again under each set of values; None where a record ran away."""
+    """`measure(records)` of the study's events, run again under each set of values; None where a record ran away."""
     cohort = Cohort(problem, seed, factual=False)
-    replay, size = fresh_replay(cohort, keeps_values=True), problem.data.n_subjects
+    replay, size = fresh_replay(cohort), problem.data.n_subjects
 
     def run(worlds: Any) -> list[Any]:
         rollouts = replay.everyone(worlds)
@@ -95,6 +92,5 @@ def _as_records(like: EventData, rollouts: Rollouts, draw: int) -> EventData:
     first, stop = draw * like.n_subjects, (draw + 1) * like.n_subjects
     rows = slice(*np.searchsorted(rollouts.rollout, [first, stop]))
     subject, kind = rollouts.rollout[rows] - first, rollouts.kind[rows].astype(int)
-    measured = rollouts.measurements.where(np.arange(*np.searchsorted(rollouts.measurements.subject, [first, stop])))
     records = replace(like, subject=subject, time=rollouts.time[rows], kind=kind, end=rollouts.end[first:stop])
-    return replace(records, measurements=measured._replace(subject=measured.subject - first))
+    return replace(records, measurements=rollouts.measurements)

@@ -58,8 +58,9 @@ def _stray_codes(value: np.ndarray) -> list[int]:
     least, lower, upper, most = np.quantile(others, [0.002, 0.25, 0.75, 0.998])
     below, above = least - (upper - lower), most + (upper - lower)
     stray = [code for code in CODES if code < 0 <= least or not below <= code <= above]
-    # One alone could be a true extreme, which `_is_wild` judges.
-    return [code for code in stray if (value == code).sum() > 1]
+    # One alone could be a true extreme, which `_is_wild` judges. So could a few in a tail that has more of their size.
+    tail, near = others[(others < below) | (others > above)], (upper - lower) / 2
+    return [code for code in stray if (value == code).sum() > max((abs(tail - code) < near).sum(), 1)]
 
 
 def _gap_between_units(value: np.ndarray) -> tuple[float, float] | None:

@@ -1,11 +1,13 @@
 """A model's log posterior as a function of one unconstrained vector."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import PyTreeDef
 from numpyro.distributions import Distribution, biject_to, constraints
 from numpyro.infer.util import log_density
 
@@ -15,6 +17,19 @@ from ppl_cf.priors import innermost
 
 Priors = Mapping[str, Distribution]
 NUDGE = 1e-5
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class PackedPriors:
+    """Priors as plain arrays. Taking NumPyro's objects apart at every call would cost as much as a small gradient."""
+
+    leaves: list[jax.Array]
+    layout: PyTreeDef = field(metadata={"static": True})
+
+    def unpacked(self) -> Priors:
+        priors: Priors = self.layout.unflatten(self.leaves)
+        return priors
 
 
 class Evaluation(NamedTuple):
@@ -44,12 +59,19 @@ def _constrain(priors: Priors, point: Any) -> tuple[dict[str, Any], Any]:
 
 
 def log_posterior(
-    model: Callable[..., None], structure: Any, flat: bool, priors: Priors, records: Any, point: Any, shares: Any = 1
+    model: Callable[..., None],
+    structure: Any,
+    flat: bool,
+    packed: PackedPriors,
+    records: Any,
+    point: Any,
+    shares: Any = 1,
 ) -> tuple[Any, Any]:
     """Under flat priors the Jacobian is left out, so that the mode is the maximum of the likelihood.
 
     Where the records are one of several `shares`, only that fraction of the prior is counted.
     """
+    priors = packed.unpacked()
     values, log_jacobian = _constrain(priors, point)
     joint, trace = log_density(model, (structure, priors, records), {}, values)
     whole = joint + (0 if flat else log_jacobian)
@@ -61,18 +83,19 @@ _evaluate = jit_by_device(jax.value_and_grad(log_posterior, argnums=5, has_aux=T
 
 
 @jax.jit
-def _values(priors: Priors, point: Any) -> dict[str, Any]:
-    return _constrain(priors, point)[0]
+def _values(packed: PackedPriors, point: Any) -> dict[str, Any]:
+    return _constrain(packed.unpacked(), point)[0]
 
 
 @jax.jit
-def _point(priors: Priors, values: Values) -> Any:
+def _point(packed: PackedPriors, values: Values) -> Any:
+    priors = packed.unpacked()
     return jnp.concatenate([biject_to(priors[name].support).inv(values[name]).ravel() for name in sorted(priors)])
 
 
 @jax.jit
-def _log_priors(priors: Priors, values: Values) -> dict[str, Any]:
-    return {name: prior.log_prob(values[name]) for name, prior in priors.items()}
+def _log_priors(packed: PackedPriors, values: Values) -> dict[str, Any]:
+    return {name: prior.log_prob(values[name]) for name, prior in packed.unpacked().items()}
 
 
 class Density:
@@ -83,7 +106,7 @@ class Density:
         self.problem = problem
         self.records = problem.records
         self.on_gpu = on_gpu(self.records)
-        self.priors = jax.device_put(problem.priors)
+        self.priors = PackedPriors(*jax.tree.flatten(jax.device_put(problem.priors)))
         sizes = {name: int(np.prod(shape)) for name, shape in _shapes(problem.priors).items()}
         self.site = np.repeat(list(sizes), list(sizes.values()))
         supports = {name: innermost(prior.support) for name, prior in problem.priors.items()}
@@ -118,7 +141,7 @@ class Density:
     def governed(self) -> dict[int, np.ndarray]:
         """For each half-life's place in a point, the places of the parameters whose meaning depends on it."""
         timers, timed = self.problem.timers
-        places = {name: np.flatnonzero(self.site == name) for name in self.priors}
+        places = {name: np.flatnonzero(self.site == name) for name in self.problem.priors}
         label = np.full(len(self.site), -1)
         for name in timed.keys() & places.keys():
             label[places[name]] = np.resize(timed[name], len(places[name]))

@@ -18,8 +18,18 @@ from ppl_cf.fitting.laplace import Frame
 from ppl_cf.fitting.quantile_map import DEPTH, KNOTS, quantiles, spline
 
 OPEN = 0.25  # a log half-life with a smaller standard deviation is as good as normal
-STRIDE, MOST_STRIDES = 0.6, 14
-PROBES = 4
+MOST_STRIDES = 14
+
+
+class Resolution(NamedTuple):
+    """How closely a half-life's funnel is followed. It changes a sampler's speed, and not what it draws from."""
+
+    stride: float  # the longest, on the log scale
+    probes: int  # gradients by which the widths are measured at each stop
+    depth: float  # the fall in log density at which a walk ends
+
+
+FINE, COARSE = Resolution(0.6, 4, DEPTH), Resolution(1.0, 2, DEPTH / 2)
 
 
 class Funnels(NamedTuple):
@@ -46,7 +56,7 @@ class _Stop(NamedTuple):
     log_mass: float  # Laplace's approximation to the marginal, up to a constant
 
 
-def straighten_funnels(density: Density, frame: Frame) -> Funnels:
+def straighten_funnels(density: Density, frame: Frame, resolution: Resolution = FINE) -> Funnels:
     """The Laplace `frame`, reshaped along the half-lives."""
     governed = density.governed()
     index = np.array(list(governed), int)
@@ -69,9 +79,9 @@ def straighten_funnels(density: Density, frame: Frame) -> Funnels:
     peak = _Stop(frame.centre, np.zeros(len(factor)), density(frame.centre).value)
 
     def tabulate(which: int) -> tuple[np.ndarray, np.ndarray]:
-        own, stride = index[which], lean[which] * min(spread[which], STRIDE)
+        own, stride = index[which], lean[which] * min(spread[which], resolution.stride)
         sides = stride * [[-1], [1]] if spread[which] > OPEN else []
-        walks = [list(_walk(density, factor, governed[own], peak, side)) for side in sides]
+        walks = [list(_walk(density, factor, governed[own], peak, side, resolution)) for side in sides]
         if not walks or not all(walks):
             return np.outer(KNOTS, lean[which] * spread[which]), np.zeros((len(KNOTS), len(factor)))
         points, log_widths, log_mass = map(np.array, zip(*walks[0][::-1], peak, *walks[1], strict=True))
@@ -84,7 +94,9 @@ def straighten_funnels(density: Density, frame: Frame) -> Funnels:
     return Funnels(given, index, top / spread[:, None], tables[:, 0], tables[:, 1])
 
 
-def _walk(density: Density, factor: Any, children: np.ndarray, here: _Stop, stride: np.ndarray) -> Iterator[_Stop]:
+def _walk(
+    density: Density, factor: Any, children: np.ndarray, here: _Stop, stride: np.ndarray, resolution: Resolution
+) -> Iterator[_Stop]:
     """Move one half-life by even strides. At each, find the others' mode and the widths of what it governs."""
     best = here.log_mass
     for _ in range(MOST_STRIDES):
@@ -97,7 +109,7 @@ def _walk(density: Density, factor: Any, children: np.ndarray, here: _Stop, stri
         options = {"gtol": 0.1, "ftol": 0.0, "maxfun": 25}
         found = minimize(loss, np.zeros(len(guess)), jac=True, method="L-BFGS-B", options=options)
         log_width = here.log_width.copy()
-        for group in np.array_split(children, PROBES):
+        for group in np.array_split(children, resolution.probes):
             if len(group):
                 nudged = loss(found.x + NUDGE * np.isin(np.arange(len(guess)), group))[1]
                 log_width[group] -= np.log(np.clip((nudged - found.jac)[group] / NUDGE, 0.25, 4)) / 2
@@ -106,5 +118,5 @@ def _walk(density: Density, factor: Any, children: np.ndarray, here: _Stop, stri
             return
         stride, here, best = there.point - here.point, there, max(best, there.log_mass)
         yield here
-        if here.log_mass < best - DEPTH:
+        if here.log_mass < best - resolution.depth:
             return

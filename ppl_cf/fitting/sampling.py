@@ -11,7 +11,7 @@ import numpy as np
 from ppl_cf.compute import in_float64, in_parallel
 from ppl_cf.fitting.axes import shape_axes
 from ppl_cf.fitting.density import Density
-from ppl_cf.fitting.funnels import straighten_funnels
+from ppl_cf.fitting.funnels import COARSE, straighten_funnels
 from ppl_cf.fitting.hamiltonian import Chain
 from ppl_cf.fitting.laplace import Coordinates, Frame, curvature
 from ppl_cf.fitting.matching import Reference
@@ -136,8 +136,10 @@ def _coordinates(density: Density, frame: Frame, options: FitOptions) -> Coordin
     """Shaping every axis takes several gradients for each parameter, which only a long run repays."""
     if density.problem.flat:
         return frame
+    if options.method != "nuts":
+        return straighten_funnels(density, frame, COARSE)
     funnels = straighten_funnels(density, frame)
-    return funnels._replace(given=shape_axes(density, funnels.given)) if options.method == "nuts" else funnels
+    return funnels._replace(given=shape_axes(density, funnels.given))
 
 
 def _sampler(problem: Problem, options: FitOptions, profiled: list[Profile]) -> tuple[Callable[..., Chain], int]:

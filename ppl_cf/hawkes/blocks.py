@@ -98,7 +98,9 @@ def block_starts(first: np.ndarray, capacity: int) -> np.ndarray:
     return np.array(starts)
 
 
-def _value_rows(timeline: Timeline, structure: Structure, data: EventData, scales: Scales) -> ValueRows:
+def _value_rows(
+    timeline: Timeline, structure: Structure, data: EventData, scales: Scales, chosen: np.ndarray
+) -> ValueRows:
     subject, time, is_visit, rows = timeline.subject, timeline.time, timeline.is_visit, np.arange(len(timeline.time))
     renews = timeline.renews | is_visit | follows_event(timeline.kind, timeline.width, is_visit)
     renews[timeline.first[:-1]] = True
@@ -108,7 +110,7 @@ def _value_rows(timeline: Timeline, structure: Structure, data: EventData, scale
     visit = so_far - so_far[timeline.first[subject]]
     lag = np.where(visit > 0, moment - time[np.maximum.accumulate(np.where(is_visit, rows, 0))], 0)
     responses = response_features(data, structure, scales.response_decay, subject, time, moment)
-    return ValueRows(is_visit, visit, lag, responses, choices_made(timeline, structure)[1])
+    return ValueRows(is_visit, visit, lag, responses, chosen)
 
 
 def pack(
@@ -129,16 +131,19 @@ def pack(
 
     since, at_risk = exposure_and_risk(timeline, structure)
     since[np.isinf(since)] = -1.0
+    by_choice, chosen = choices_made(timeline, structure)
     rows = Rows(
         subject=laid_out(timeline.subject),
         opens=laid_out(np.diff(timeline.subject, prepend=-1) != 0, True),
         width=laid_out(timeline.width),
-        kind=laid_out(np.where(choices_made(timeline, structure)[0], NO_EVENT, timeline.kind), NO_EVENT),
+        kind=laid_out(np.where(by_choice, NO_EVENT, timeline.kind), NO_EVENT),
         switch=laid_out(timeline.switch),
         arrivals=laid_out(arrivals(timeline, structure)),
         since=laid_out(since),
         at_risk=laid_out(at_risk),
         steps=laid_out(timeline.steps),
-        values=ValueRows(*map(laid_out, _value_rows(timeline, structure, data, scales))) if data.variables else None,
+        values=ValueRows(*map(laid_out, _value_rows(timeline, structure, data, scales, chosen)))
+        if data.variables
+        else None,
     )
     return Packing(rows, starts, position)

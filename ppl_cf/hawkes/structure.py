@@ -17,6 +17,7 @@ class ValueParameters(NamedTuple):
     mean: Any  # [state, variable]
     noise: Any  # [state, variable] a variance
     df: Any  # [variable] of Student's t
+    robustness: Any  # [variable] of the filter
     timed: Any  # [variable, feature]
     covariate: Any  # [variable, covariate]
     response: Any  # [variable, source, half-life]

@@ -35,7 +35,7 @@ class ValueModel(NamedTuple):
 
 # For rules that keep no belief, so that they need no simulator of their own.
 NO_VALUES = ValueModel(
-    ValueParameters._make(np.ones((0,) * axes) for axes in (2, 2, 1, 2, 2, 3, 1, 1, 1, 1, 2, 2, 3, 3, 3, 1)),
+    ValueParameters._make(np.ones((0,) * axes) for axes in (2, 2, 1, 1, 2, 2, 3, 1, 1, 1, 1, 2, 2, 3, 3, 3, 1)),
     NO_SCALES,
     np.zeros((0, 0)),
     np.zeros(0, int),
@@ -200,7 +200,8 @@ def observe(chart: Chart, model: ValueModel, variable: int, value: float, steps:
     """The filter's update step."""
     innovation = value - predictive(chart, model, variable, NO_STATE, steps)[0]
     noise, df = _noise(model, NO_STATE, variable), model.parameters.df[variable]
-    _store(chart, variable, formulas.update(_moments(chart, variable), innovation, noise, df, 1.0))
+    robustness = model.parameters.robustness[variable]
+    _store(chart, variable, formulas.update(_moments(chart, variable), innovation, noise, df, robustness, 1.0))
     chart.charted[variable] = value
 
 

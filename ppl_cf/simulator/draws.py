@@ -47,6 +47,7 @@ def one_value_model(draws: Draws, draw: int, shared: ValueModel) -> ValueModel:
         stacked.mean[draw],
         stacked.noise[draw],
         stacked.df[draw],
+        stacked.robustness[draw],
         stacked.timed[draw],
         stacked.covariate[draw],
         stacked.response[draw],

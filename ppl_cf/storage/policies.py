@@ -51,6 +51,7 @@ BELIEF_IN_VALUES = {
     "mean": ("value_mean", ("state", "variable")),
     "noise": ("noise_variance", ("state", "variable")),
     "df": ("noise_df", ("variable",)),
+    "robustness": ("robustness", ("variable",)),
     "timed": ("value_trend", ("variable", "time_basis")),
     "covariate": ("value_covariate", ("variable", "covariate")),
     "response": ("response", ("variable", "treatment", "response_half_life")),

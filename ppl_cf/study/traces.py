@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ppl_cf.api.gp import GPFit
+from ppl_cf.api.gp_fit import GPFit
 from ppl_cf.api.trace_results import TraceCounterfactual
 from ppl_cf.report.page import Question, Section
 from ppl_cf.report.wording import as_text, quietly

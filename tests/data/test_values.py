@@ -90,6 +90,12 @@ def test_ordinary_values_are_all_kept(seed):
         assert len(read(charted(values)).values) == len(values)
 
 
+def test_a_long_tail_may_pass_through_a_code():
+    values = [*np.linspace(60, 140, 10_000), -20, -14, -9, -9, -5, 3]
+    with pytest.warns(cf.DataWarning, match="Left out 5 values"):
+        assert len(read(charted(values)).values) == len(values) - 5
+
+
 @pytest.mark.parametrize(
     ("table", "keywords", "message"),
     [

@@ -6,7 +6,7 @@ from scipy.interpolate import BSpline
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import multivariate_normal
 
-from ppl_cf.api.gp import GPFit
+from ppl_cf.api.gp_fit import GPFit
 from ppl_cf.data.traces import read_traces
 from ppl_cf.fitting.fit import Estimate
 from ppl_cf.fitting.options import FitOptions

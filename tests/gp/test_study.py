@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
-from ppl_cf.api.gp import GPFit
+from ppl_cf.api.gp_fit import GPFit
 from ppl_cf.study.run import prepare, run_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::ppl_cf.errors.DataWarning")

@@ -35,7 +35,8 @@ class Chart:
             residual = standard - self.mean(v, t, t, before=t)
             self.before[t, v] = residual - mean, variance
             df = self.p.df[v]
-            inflated = self.noise[v] * (df + (residual - mean) ** 2 / (variance + self.noise[v])) / (df + 1)
+            surprise = (df + (residual - mean) ** 2 / (variance + self.noise[v])) / (df + 1)
+            inflated = self.noise[v] * surprise ** self.p.robustness[v]
             self.past[v].append((t, residual - self._pulled(v, t), inflated))
         self.pulls.append((t, np.clip(self.p.cross @ [self.deviation(v, t, by=t)[0] for v in self.variables], -5, 5)))
 

@@ -69,6 +69,7 @@ def _idle_values(structure: Structure) -> ValueParameters:
         mean=jnp.zeros((states, variables)),
         noise=jnp.ones((states, variables)),
         df=jnp.ones(variables),
+        robustness=jnp.zeros(variables),
         timed=jnp.zeros((variables, 0)),
         covariate=jnp.zeros((variables, structure.covariates)),
         response=jnp.zeros((variables, len(structure.responses), RESPONSES)),

@@ -31,6 +31,7 @@ class MeasuredValues(ValueTerm):
         "drift_sd": Parameter(("process",), "scale", "LogNormal around 0.3 over a record, scale 1"),
         "process_sd": Parameter(("process",), "scale", "LogNormal around 0.5, scale 0.7"),
         "process_half_life": Parameter(("process",), "scale", "LogNormal between a visit's gap and a record, scale 1"),
+        "robustness": Parameter(("process",), "coefficient", "Normal(0.5, 0.5)"),
         "coupling": Parameter(("variable_pair",), "coefficient", "Normal(0, 0.3)"),
     }
 
@@ -65,6 +66,7 @@ class MeasuredValues(ValueTerm):
             "drift_sd": log_normal(0.3 / np.sqrt(window)),
             "process_sd": log_normal(0.5, 0.7),
             "process_half_life": log_normal(np.sqrt(gap * window) / 2),
+            "robustness": Prior(dist.Normal(0.5, 0.5), 0.5),
             "coupling": Prior(dist.Normal(0.0, 0.3), 0.0),
         }
 
@@ -86,6 +88,7 @@ class MeasuredValues(ValueTerm):
             others = np.nonzero(~np.eye(structure.variables, dtype=bool))
             dense = dense._replace(cross=dense.cross.at[others].set(values["coupling"]))
         return dense._replace(
+            robustness=values["robustness"],
             subject_variance=values["subject_sd"] ** 2,
             drift_variance=values["drift_sd"] ** 2,
             process_variance=values["process_sd"] ** 2,

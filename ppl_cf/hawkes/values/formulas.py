@@ -44,10 +44,14 @@ def deviation_variance(now: Moments) -> Number:
     return now.own_variance + 2 * now.covariance + now.process_variance
 
 
-def update(now: Moments, innovation: Number, noise: Number, df: Number, seen: Number) -> Moments:
-    """A surprising value is given a larger `noise` variance, as in one step of EM for Student's t. `seen` is 1 or 0."""
+def update(now: Moments, innovation: Number, noise: Number, df: Number, robustness: Number, seen: Number) -> Moments:
+    """A surprising value is given a larger `noise` variance. `seen` is 1 or 0.
+
+    A `robustness` of 1 is one step of EM for Student's t, which takes every surprise for an outlier. At 0 this is
+    Kalman's own update, and below that a surprise is taken for a real jump.
+    """
     variance = deviation_variance(now)
-    inflated = noise * (df + innovation * innovation / (variance + noise)) / (df + 1)
+    inflated = noise * ((df + innovation * innovation / (variance + noise)) / (df + 1)) ** robustness
     precision = seen / (variance + inflated)
     with_own, with_process = now.own_variance + now.covariance, now.covariance + now.process_variance
     return Moments(
