@@ -37,7 +37,7 @@ class Hawkes(HawkesSettings, UserModel):
     trend plus a daily rhythm. Where the records have measurements, level_v is a variable's filtered estimate.
 
     With effects="additive" or priors="flat" the model stays as published: it has two states, and none of `trend`,
-    `daily`, `tick` and `once`, unless you ask.
+    `daily`, `tick`, `once` and `saturation`, unless you ask.
 
     Parameters
     ----------
@@ -71,6 +71,8 @@ class Hawkes(HawkesSettings, UserModel):
         The length to which times were rounded, or 0 for exact times. By default it is found from the times.
     once : list of str, optional
         The outcomes and treatments that a subject can have only once. By default they are found from the records.
+    saturation : bool, optional
+        Whether a treatment whose half-life is learned also learns the shape in which it wears off. On by default.
     log_scale : list of str, optional
         The variables to model as logarithms. By default those that are never negative and have a long upper tail.
     at_visits : list of str, optional
@@ -202,9 +204,9 @@ class Hawkes(HawkesSettings, UserModel):
             raise InputError("Pass either `data`, or the names of the `outcomes` and `treatments`.")
         records = data or _no_records(*roles)
         # Coefficients of a time term mean something only in the model that `fit` would choose for these records.
-        problem = self._bind(
-            records, np.ones(len(records.types), bool), adapt=any(name in parameters for name in TIME_TERMS)
-        )
+        adapt = any(name in parameters for name in TIME_TERMS)
+        model = replace(self, saturation="saturation" in parameters) if self.saturation is None else self
+        problem = model._bind(records, np.ones(len(records.types), bool), adapt=adapt)
         values = given_values(problem, parameters)
         if data is None and self.step is None:
             fastest = max(2 * values["baseline"].sum(-1).max(), 20 * values.get("switch_rate", np.zeros(1)).max())

@@ -29,14 +29,14 @@ def effects_table(fit: Fit[HawkesProblem], average: bool, draws: int, seed: int)
         source = data.types.index(treatment)
         for target, outcome in enumerate(data.outcomes + data.terminal):
             excites = (source, target) in structure.excite
-            decay_rate = (centre.decay if excites or source not in structure.exposures else centre.fade)[source]
+            half_life = centre.exposure_half_life[source] if source in structure.exposures else np.nan
+            if excites:
+                half_life = np.log(2) / centre.decay[source]
             for state in range(structure.states):
                 row: dict[str, Any] = {"treatment": treatment, "outcome": outcome, "state": state}
                 ratios = (_just_after(parameters, state, target, source) for parameters in (centre, drawn))
                 row |= _spread(("rate_ratio", "lower", "upper"), *ratios)
-                row["half_life"] = np.log(2) / decay_rate if decay_rate else np.inf
-                if source not in structure.exposures and not excites:
-                    row["half_life"] = np.nan
+                row["half_life"] = half_life
                 if averages is not None:
                     ratio = averages[:, column, target]
                     row |= _spread(("average_ratio", "average_lower", "average_upper"), np.median(ratio), ratio)

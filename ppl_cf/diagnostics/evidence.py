@@ -20,7 +20,6 @@ from ppl_cf.hawkes.timeline import choices_made, last_full
 LEAST_SUBJECTS = 10
 LEAST_EVENTS = 20  # on each side: a rate ratio is then known to within a factor of about 1.7
 LEAST_OVERLAP = 0.05
-EXPOSED = 0.5
 MOST_FOREGONE = 0.5  # of the doses that are chosen at visits
 # The checks of a fit that bear on every causal answer. The rest concern single parameters.
 BEARING = (
@@ -117,10 +116,9 @@ class Evidence:
 
     def _exposed(self, kind: int) -> np.ndarray:
         """Rows in which at least half of a dose's effect is left."""
-        structure, parameters = self.fit.problem.structure, self.fit.problem.parameters(self.fit.centre)
-        decay_rate = (parameters.fade if kind in structure.exposures else parameters.decay)[kind]
-        since = self.timeline.time - last_full(self.timeline, structure, kind)
-        return np.isfinite(since) & (np.nan_to_num(since, posinf=0) * decay_rate <= -np.log(EXPOSED))
+        problem = self.fit.problem
+        since = self.timeline.time - last_full(self.timeline, problem.structure, kind)
+        return np.asarray(np.isfinite(since) & (since <= problem.half_life_of(kind, self.fit.centre)))
 
     def _events(self, name: str, outcome: str, exposed: np.ndarray) -> Finding:
         timeline, kind = self.timeline, self.data.types.index(outcome)

@@ -1,6 +1,5 @@
 """A made-up treatment that does nothing. A model that finds an effect of it would misjudge real ones too."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -91,11 +90,9 @@ def with_placebo(fit: Fit[HawkesProblem], like: str, seed: int) -> HawkesProblem
     gaps = data.gaps._replace(kind=data.gaps.kind + (data.gaps.kind >= place))
     dosed = replace(data, treatments=(*data.treatments, PLACEBO), gaps=gaps, **rows._asdict())
 
-    centre = problem.parameters(fit.centre)
-    decay_rate = float((centre.fade if source in problem.structure.exposures else centre.decay)[source])
     half_life = settings.half_life
     if half_life is None or isinstance(half_life, Mapping):
-        half_life = {**(half_life or {}), PLACEBO: math.log(2) / decay_rate if decay_rate else math.inf}
+        half_life = {**(half_life or {}), PLACEBO: problem.half_life_of(source, fit.centre)}
     pairs = {**settings.pairs, (PLACEBO, "*"): "nothing"}
     pairs |= {(PLACEBO, outcome): "modulate" for outcome in data.outcomes + data.terminal}
     # The placebo gets no rate of its own, so that its doses are no evidence of the state.

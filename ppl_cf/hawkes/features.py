@@ -1,7 +1,7 @@
 """What the rates are built from, row by row: decayed counts and exposures.
 
-Each feature depends on one decay rate alone. Its derivative is therefore worked out beside it, going
-forwards, and a whole gradient comes to a few matrix products.
+Each feature depends on its own decay rate alone, and an exposure on its plateau too. Its derivatives are therefore
+worked out beside it, going forwards, and a whole gradient comes to a few matrix products.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ from ppl_cf.arrays import Array
 from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Rows
 from ppl_cf.hawkes.lanes import Recurrence
+from ppl_cf.hawkes.structure import Parameters, Structure
 
 # Three-point Gauss-Legendre on [0, 1].
 NODE_GAP = np.sqrt(0.15)
@@ -24,12 +25,12 @@ WEIGHTS = np.array([5, 8, 5]) / 18
 
 
 class Features(NamedTuple):
-    table: Array  # [feature, row], and below them the derivatives of the last features by their decay rates
-    rate: Array  # empty where those are fixed
+    table: Array  # [feature, row], and below them the derivatives of the last features by each of
+    shape: Array  # [parameter, feature] decay rates, and then plateaus; those that are fixed are left out
 
     @classmethod
-    def of(cls, constant: Array, rate: Array, values: Array, slopes: Array) -> Features:
-        return cls(jnp.concatenate([constant, values, slopes]), rate[: len(slopes)])
+    def of(cls, constant: Array, shape: Array, values: Array, slopes: Array) -> Features:
+        return cls(jnp.concatenate([constant, values, slopes]), shape)
 
     @property
     def last(self) -> Array:
@@ -38,28 +39,30 @@ class Features(NamedTuple):
 
     def weighted(self, weights: Array) -> Array:
         """weights[..., feature] @ features."""
-        flat = _weighted(weights.reshape(-1, weights.shape[-1]), self.rate, self.table)
+        flat = _weighted(weights.reshape(-1, weights.shape[-1]), self.shape, self.table)
         return flat.reshape(*weights.shape[:-1], -1)
 
 
 @jax.custom_jvp
-def _weighted(weights: Array, rate: Array, table: Array) -> Array:
+def _weighted(weights: Array, shape: Array, table: Array) -> Array:
     return weights @ table[: weights.shape[1]]
 
 
 @_weighted.defjvp
 def _weighted_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    weights, rate, table = primals
-    by_rate = weights[:, weights.shape[1] - len(rate) :] * tangents[1]
-    return _weighted(*primals), jnp.concatenate([tangents[0], by_rate], axis=1) @ table
+    weights, shape, table = primals
+    by_shape = [weights[:, weights.shape[1] - shape.shape[1] :] * change for change in tangents[1]]
+    return _weighted(*primals), jnp.concatenate([tangents[0], *by_shape], axis=1) @ table
 
 
-def _with_slopes(make: Callable[[Array], Sequence[Array]], rate: Array, learned: bool) -> list[tuple[Array, Array]]:
-    """Each array of `make(rate)`, with its derivative by the rate: an empty one unless that is `learned`."""
-    fixed = lax.stop_gradient(rate)
-    if learned:
-        return list(zip(*jax.jvp(make, (fixed,), (jnp.ones_like(fixed),)), strict=True))
-    return [(values, values[:0]) for values in make(fixed)]
+def _with_slopes(make: Callable[[Array], Sequence[Array]], shape: Array, learned: int) -> list[tuple[Array, Array]]:
+    """Each array of `make(shape)`, with its derivatives by the first `learned` rows of `shape`, one below another."""
+    fixed = lax.stop_gradient(shape)
+    if not learned:
+        return [(values, values[:0]) for values in make(fixed)]
+    passes = [jax.jvp(make, (fixed,), (jnp.zeros_like(fixed).at[row].set(1),)) for row in range(learned)]
+    slopes = map(jnp.concatenate, zip(*(slope for _, slope in passes), strict=True))
+    return list(zip(passes[0][0], slopes, strict=True))
 
 
 @jax.custom_jvp
@@ -89,7 +92,8 @@ def count_features(
     """
     width, split = rows.width[None], np.array(split, int)
 
-    def make(decay: Array) -> tuple[Array, ...]:
+    def make(shape: Array) -> tuple[Array, ...]:
+        decay = shape[0]
         elapsed = decay[:, None] * width
         shrink = jnp.where(rows.opens, 0, jnp.exp(-elapsed))
         arrivals = rows.arrivals
@@ -106,8 +110,8 @@ def count_features(
 
     constants = jnp.ones_like(width), width, *(width * weight for weight in WEIGHTS)
     rates = decay, decay, *[decay[split]] * len(NODES)
-    columns = zip(constants, rates, once(_with_slopes(make, decay, learned)), strict=True)
-    return [Features.of(constant, rate, *column) for constant, rate, column in columns]
+    columns = zip(constants, rates, once(_with_slopes(make, decay[None], learned)), strict=True)
+    return [Features.of(constant, rate[None][: int(learned)], *column) for constant, rate, column in columns]
 
 
 def tick_shares(decay: Array, tick: Array) -> Array:
@@ -117,14 +121,20 @@ def tick_shares(decay: Array, tick: Array) -> Array:
     return jnp.column_stack([WEIGHTS, shares / shares.sum(0) * jnp.expm1(elapsed) / elapsed])
 
 
-def exposure_features(fade: Array, rows: Rows, learned: bool, leads: Sequence[Array | float]) -> list[Features]:
+def exposure_features(
+    structure: Structure, parameters: Parameters, rows: Rows, leads: Sequence[Array | float]
+) -> list[Features]:
     """A constant and each exposure as the row begins; then exposures alone, at each node and `leads` before its end."""
     leads = [rows.width, *((1 - node) * rows.width for node in NODES), *leads]
 
-    def make(fade: Array) -> list[Array]:
+    def make(shape: Array) -> list[Array]:
         times = (rows.since - lead for lead in leads)
-        return [jnp.where(rows.since >= 0, jnp.exp(-fade[:, None] * jnp.where(t > 0, t, 0)), 0) for t in times]
+        left = [jnp.where(rows.since >= 0, jnp.exp(-shape[0, :, None] * jnp.where(t > 0, t, 0)), 0) for t in times]
+        if not structure.saturating:
+            return left
+        return [shape[1, :, None] * one / (1 + (shape[1, :, None] - 1) * one) for one in left]
 
-    ones = jnp.ones_like(rows.width[None])
-    columns = zip((ones, *[ones[:0]] * (len(leads) - 1)), _with_slopes(make, fade, learned), strict=True)
-    return [Features.of(constant, fade, *column) for constant, column in columns]
+    shape = jnp.stack([parameters.fade, parameters.plateau])[:, np.array(structure.exposures, int)]
+    learned, ones = bool(structure.learned_fade) + bool(structure.saturating), jnp.ones_like(rows.width[None])
+    columns = zip((ones, *[ones[:0]] * (len(leads) - 1)), _with_slopes(make, shape, learned), strict=True)
+    return [Features.of(constant, shape[:learned], *column) for constant, column in columns]

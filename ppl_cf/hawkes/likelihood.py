@@ -62,7 +62,7 @@ def _row_terms(
         parameters.decay[exciters], rows, bool(structure.learned_decay), entering, parents
     )
     leads = [(1 - node) * known.tick for node in NODES] if structure.coarse else [0.0]
-    exposed_first, *exposed = exposure_features(parameters.fade[exposures], rows, bool(structure.learned_fade), leads)
+    exposed_first, *exposed = exposure_features(structure, parameters, rows, leads)
     exposed, at_event = exposed[: len(NODES)], exposed[len(NODES) :]
     linear = jnp.concatenate([parameters.baseline[..., None], parameters.excitation[..., exciters]], axis=-1)
     effect = parameters.effect[:, modulated][..., exposures]

@@ -260,6 +260,13 @@ class HawkesProblem:
     def parameters(self, values: Values) -> Parameters:
         return jax.tree.map(np.asarray, _assemble(self.structure, values, self.decay, self.fade))
 
+    def half_life_of(self, source: int, values: Values) -> float:
+        """Of its exposure or, if it has none, of its excitation."""
+        parameters = self.parameters(values)
+        if source in self.structure.exposures:
+            return float(parameters.exposure_half_life[source])
+        return float(np.log(2) / parameters.decay[source])
+
     def read(self, values: Values) -> Any:
         """The states' posterior and the expected counts, row by row."""
         return read_blocks(self.structure, self.parameters(values), self.packing, self.known)
@@ -316,5 +323,6 @@ class HawkesProblem:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""
         parameters = self.parameters(values)
         sources = self.structure.modulators
-        fastest = parameters.fade[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
+        steepest = parameters.fade / np.minimum(parameters.plateau, 1)
+        fastest = steepest[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
         return int(np.clip(np.ceil(np.log2(fastest.max(initial=0) * self.step / reach + 1e-9)), 0, 12))

@@ -45,6 +45,7 @@ class HawkesSettings:
     daily: bool | None = None
     tick: float | None = None
     once: Sequence[str] | None = None
+    saturation: bool | None = None
     log_scale: Sequence[str] | None = None
     at_visits: Sequence[str] | None = None
     process: bool = True
@@ -61,7 +62,7 @@ class HawkesSettings:
             require_number(self.step, "`step`", above=0)
         if self.tick is not None and self.tick != 0:
             require_number(self.tick, "`tick`", above=0)
-        for name in (*TIME_TERMS, "process", "values_by_state"):
+        for name in (*TIME_TERMS, "saturation", "process", "values_by_state"):
             if not isinstance(getattr(self, name), bool | None):
                 raise InputError(f"`{name}` is True or False, not {getattr(self, name)!r}.")
         for name, what in (("once", "event types"), ("log_scale", "variables"), ("at_visits", "treatments")):
@@ -123,6 +124,7 @@ def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) ->
         for name, term in TIME_TERMS.items()
         if getattr(settings, name) is None
     }
+    saturation = adapt if settings.saturation is None else settings.saturation
     states = DEFAULT_STATES if settings.states is None else settings.states
     if data.variables:
         log_scale = find_skewed(data) if settings.log_scale is None else settings.log_scale
@@ -132,7 +134,9 @@ def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) ->
         settings = replace(settings, log_scale=tuple(log_scale), at_visits=tuple(at_visits), values_by_state=by_state)
     elif settings.log_scale or settings.at_visits:
         raise InputError("`log_scale` and `at_visits` need measured values. Read them with measurements=.")
-    return replace(settings, states=states, step=step, tick=float(tick), once=tuple(once), **timed)
+    return replace(
+        settings, states=states, step=step, tick=float(tick), once=tuple(once), saturation=saturation, **timed
+    )
 
 
 def choose_structure(
@@ -169,6 +173,7 @@ def choose_structure(
         require_known(name, types, "event type in `excitation_half_life`")
         decay[types.index(name)] = math.log(2) / value
 
+    learned_fade = tuple(source for source in exposures if np.isnan(fade[source]))
     structure = Structure(
         types=len(types),
         states=states,
@@ -178,12 +183,13 @@ def choose_structure(
         modulate=modulate,
         movers=tuple(movers),
         learned_decay=tuple(source for source in exciters if np.isnan(decay[source])),
-        learned_fade=tuple(source for source in exposures if np.isnan(fade[source])),
+        learned_fade=learned_fade,
         infusions=tuple((types.index(start), types.index(stop)) for start, stop in data.infusions.items()),
         covariates=len(data.covariate_names),
         timed=tuple(name for name in TIME_TERMS if getattr(settings, name)),
         once=tuple(sorted(types.index(name) for name in settings.once or ())),
         coarse=bool(settings.tick),
+        saturating=tuple(source for source in learned_fade if settings.saturation and treatment[source]),
     )
     decay, fade = np.nan_to_num([decay, fade], nan=1.0)
     return with_variables(structure, settings, data, fade), decay, fade

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 
 from ppl_cf.arrays import Array
 from ppl_cf.hawkes.values.scales import Scales
@@ -43,13 +44,20 @@ class Parameters(NamedTuple):
     excitation: Any  # [state, target, source]
     decay: Any  # [source] the rate at which x falls
     effect: Any  # [state, target, source]
-    fade: Any  # [source] the rate at which e falls
+    fade: Any  # [source] the rate at which the concentration behind e falls
+    plateau: Any  # [source] r of `terms/saturation.py`; at 1, e is that concentration
     covariate: Any  # [target, covariate]
     initial: Any  # [state]
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
     timed: Any  # [target, feature]
     values: ValueParameters | None = None
+
+    @property
+    def exposure_half_life(self) -> np.ndarray:
+        """[source] after which half of a dose's exposure is left; infinite if it lasts."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log1p(self.plateau) / self.fade)
 
 
 class VisitLanes(NamedTuple):
@@ -97,6 +105,7 @@ class Structure:
     timed: tuple[str, ...] = ()  # the time terms that are on
     once: tuple[int, ...] = ()  # types that a subject can have only once
     coarse: bool = False  # whether times are rounded to a tick
+    saturating: tuple[int, ...] = ()  # treatments whose exposure wears off in a learned shape
     variables: int = 0
     process: bool = False  # whether they have Gaussian processes, and so levels that the rates can read
     values_by_state: bool = False  # whether each state has its own means and noise

@@ -29,6 +29,7 @@ def one_model(draws: Draws, draw: int, exciters: np.ndarray, exposures: np.ndarr
         stacked.decay[draw],
         stacked.effect[draw],
         stacked.fade[draw],
+        stacked.plateau[draw],
         stacked.covariate[draw],
         stacked.initial[draw],
         stacked.switch[draw],

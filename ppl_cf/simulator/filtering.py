@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppl_cf.simulator.compiling import compiled, fill, total
-from ppl_cf.simulator.intensity import History, Model, age, fill_transition, rate
+from ppl_cf.simulator.intensity import History, Model, age, exposure_after, fill_transition, rate
 
 
 class Filter(NamedTuple):
@@ -47,9 +47,7 @@ def observe_silence(watcher: Filter, time: float, at_risk: np.ndarray) -> None:
         elapsed = max(model.parameters.decay[source] * time, 1e-100)
         average.decayed[source] = history.decayed[source] * -math.expm1(-elapsed) / elapsed
     for source in model.exposures:
-        average.exposure[source] = history.exposure[source]
-        if history.exposure[source] and not history.running[source]:
-            average.exposure[source] *= math.exp(-model.parameters.fade[source] * time / 2)
+        average.exposure[source] = exposure_after(history, model, source, time / 2)
     for target in range(len(at_risk)):
         average.level_ratio[target] = history.level_ratio[target]
     least = math.inf

@@ -14,7 +14,7 @@ SEES = ("nothing", "state", "history")
 SEES_NOTHING, SEES_STATE, SEES_HISTORY = range(3)
 # Rules that keep no belief are handed this all the same, so that the simulator compiles only once.
 NO_MODEL = Model(
-    Parameters._make([*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 2, 1, 2, 3, 2)), None]),
+    Parameters._make([*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 1, 2, 1, 2, 3, 2)), None]),
     np.zeros(0, np.uint64),
     np.zeros(0, np.uint64),
     np.zeros((0, 0)),

@@ -88,8 +88,19 @@ def age(history: History, model: Model, time: float) -> None:
                 shrink = math.exp(-decay * time)
             history.decayed[source] *= shrink
     for source in model.exposures:
-        if history.exposure[source] and not history.running[source]:
-            history.exposure[source] *= math.exp(-model.parameters.fade[source] * time)
+        history.exposure[source] = exposure_after(history, model, source, time)
+
+
+@compiled
+def exposure_after(history: History, model: Model, source: int, time: float) -> float:
+    """The curve of `terms/saturation.py`, followed on from the present exposure."""
+    exposure, plateau = history.exposure[source], model.parameters.plateau[source]
+    if not exposure or history.running[source]:
+        return float(exposure)
+    kept = math.exp(-model.parameters.fade[source] * time)
+    if plateau == 1:
+        return float(exposure * kept)
+    return float(exposure * kept / (1 - exposure * (1 - kept) * (1 - 1 / plateau)))
 
 
 @compiled

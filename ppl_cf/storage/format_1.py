@@ -1,8 +1,8 @@
 """The migration of format 1 to the plain form of format 2. Both are fixed, so this file imports no model class.
 
 In format 1's manifest each JSON object is {tag: content}, where the tag stood for a class and the content for its
-fields. Arrays lie in the manifest, or at a place in the file. Its models have no time terms, no tick and no
-once-only types. Its first files have no planned ends, time zone or cautions.
+fields. Arrays lie in the manifest, or at a place in the file. Its models have no time terms, no tick, no
+once-only types and no saturation. Its first files have no planned ends, time zone or cautions.
 """
 
 from collections.abc import Mapping
@@ -133,7 +133,9 @@ def _policy(policy: Section) -> PlainForm:
     groups["policy"] = _renamed(agent, AGENT) | _renamed(tuned["progress"], PATH)
     groups["policy"] |= {"restart_value": tuned["restart_values"]}
     if belief := agent["model"]:
-        groups["belief"] = _renamed(belief, BELIEF) | {"time_effect": np.zeros((len(belief["decay"]), 0))}
+        types = len(belief["decay"])
+        later_terms = {"time_effect": np.zeros((types, 0)), "exposure_plateau": np.ones(types)}
+        groups["belief"] = _renamed(belief, BELIEF) | later_terms
     return manifest, groups
 
 
@@ -163,6 +165,7 @@ def _hawkes(problem: Section) -> tuple[Section, dict[str, Any]]:
         "daily": False,
         "tick": 0.0,
         "once": [],
+        "saturation": False,
     }
     choices = {
         "step": problem["step"],

@@ -111,7 +111,7 @@ def _read_scales(stored: Arrays) -> Scales:
 
 def _read_settings(configuration: Section) -> HawkesSettings:
     # A term that is newer than the file is off. Left open, a check that binds the model afresh would turn it on.
-    keywords = dict.fromkeys(TIME_TERMS, False) | configuration
+    keywords = dict.fromkeys((*TIME_TERMS, "saturation"), False) | configuration
     keywords["priors"] = read_choice(configuration["priors"])
     keywords["pairs"] = {(source, target): link for source, target, link in configuration["pairs"]}
     return from_keywords(HawkesSettings, keywords)
@@ -139,4 +139,5 @@ def _read_structure(choices: Section, settings: HawkesSettings, data: EventData)
         timed=tuple(choices["time_terms"]),
         once=tuple(sorted(positions(settings.once or ()))),
         coarse=bool(settings.tick),
+        saturating=positions(choices["axes"].get("saturating", ())),
     )

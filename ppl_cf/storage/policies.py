@@ -40,6 +40,7 @@ BELIEF = {
     "decay": ("excitation_decay_rate", ("source",)),
     "effect": ("log_rate_ratio", ("state", "target", "source")),
     "fade": ("exposure_decay_rate", ("source",)),
+    "plateau": ("exposure_plateau", ("source",)),
     "covariate": ("covariate_effect", ("target", "covariate")),
     "initial": ("initial", ("state",)),
     "switch": ("switch_rate", ("state", "next_state")),

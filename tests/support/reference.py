@@ -34,7 +34,8 @@ def subject_likelihood(fit, position):
         latest = last(stop_of.get(kind, kind), t)
         if running(kind, t):
             return 1.0
-        return 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - earlier - latest))
+        concentration = 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - earlier - latest))
+        return p.plateau[kind] * concentration / (1 + (p.plateau[kind] - 1) * concentration)
 
     def hour(t):
         moment = pd.Timestamp(data.origin[position], tz="UTC") + pd.Timedelta(hours=t - 1e-9)

@@ -16,6 +16,7 @@ from ppl_cf.hawkes.terms.exposure import Exposure
 from ppl_cf.hawkes.terms.links import Links
 from ppl_cf.hawkes.terms.response import Response
 from ppl_cf.hawkes.terms.same_visit import SameVisit
+from ppl_cf.hawkes.terms.saturation import Saturation
 from ppl_cf.hawkes.terms.switching import Switching
 from ppl_cf.hawkes.terms.term import Context, Labels, Term
 from ppl_cf.hawkes.terms.time_term import TimeTerm
@@ -26,7 +27,7 @@ from ppl_cf.hawkes.values.scales import RESPONSES
 from ppl_cf.priors import Site
 
 TERMS: tuple[type[Term], ...] = (
-    *(Baseline, Excitation, Exposure, Covariates, Switching, Trend, Daily),
+    *(Baseline, Excitation, Exposure, Saturation, Covariates, Switching, Trend, Daily),
     *(MeasuredValues, SameVisit, Response, Links, Choices),
 )
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
@@ -51,6 +52,7 @@ def assemble(structure: Structure, values: Mapping[str, Array], decay: ArrayLike
         decay=jnp.asarray(decay),
         effect=jnp.zeros((states, types, types)),
         fade=jnp.asarray(fade),
+        plateau=jnp.ones(types),
         covariate=jnp.zeros((types, structure.covariates)),
         initial=jnp.ones(1),
         switch=jnp.zeros((states, states)),
