@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from ppl_cf.hawkes.concave import maximum_likelihood
 from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.given import given_values
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.settings import HawkesSettings
+from ppl_cf.hawkes.settings import OPTIONAL_TERMS, HawkesSettings
 from ppl_cf.hawkes.terms import TIME_TERMS
 
 
@@ -37,7 +38,7 @@ class Hawkes(HawkesSettings, UserModel):
     trend plus a daily rhythm. Where the records have measurements, level_v is a variable's filtered estimate.
 
     With effects="additive" or priors="flat" the model stays as published: it has two states, and none of `trend`,
-    `daily`, `tick`, `once` and `saturation`, unless you ask.
+    `daily`, `tick`, `once`, `saturation` and `modifiers`, unless you ask.
 
     Parameters
     ----------
@@ -73,6 +74,8 @@ class Hawkes(HawkesSettings, UserModel):
         The outcomes and treatments that a subject can have only once. By default they are found from the records.
     saturation : bool, optional
         Whether a treatment whose half-life is learned also learns the shape in which it wears off. On by default.
+    modifiers : bool, optional
+        Whether each treatment's rate ratios vary with the covariates. On by default, and shrunk towards not.
     log_scale : list of str, optional
         The variables to model as logarithms. By default those that are never negative and have a long upper tail.
     at_visits : list of str, optional
@@ -205,8 +208,10 @@ class Hawkes(HawkesSettings, UserModel):
         records = data or _no_records(*roles)
         # Coefficients of a time term mean something only in the model that `fit` would choose for these records.
         adapt = any(name in parameters for name in TIME_TERMS)
-        model = replace(self, saturation="saturation" in parameters) if self.saturation is None else self
-        problem = model._bind(records, np.ones(len(records.types), bool), adapt=adapt)
+        terms: dict[str, Any] = {
+            name: site in parameters for name, site in OPTIONAL_TERMS.items() if getattr(self, name) is None
+        }
+        problem = replace(self, **terms)._bind(records, np.ones(len(records.types), bool), adapt=adapt)
         values = given_values(problem, parameters)
         if data is None and self.step is None:
             fastest = max(2 * values["baseline"].sum(-1).max(), 20 * values.get("switch_rate", np.zeros(1)).max())

@@ -1,5 +1,7 @@
 """The result of one what-if: counts and risks in both worlds, draw by draw."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,12 +21,14 @@ from ppl_cf.counterfactual.tally import (
 )
 from ppl_cf.data.ids import Among, Subjects
 from ppl_cf.data.records import EventData
-from ppl_cf.errors import InputError, require_count, require_known
+from ppl_cf.data.subgroups import subgroups
+from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
 
 POINTS = 50
+LEAST_IN_A_TAIL = 2  # draws
 
 
 class WhatIf:
@@ -133,8 +137,8 @@ class WhatIf:
         """
         return self._marked(self._measured(self.data.take(self.data.positions(subjects))))
 
-    def value_summary(self, among: Among = "all") -> pd.DataFrame:
-        """Each variable's mean in both worlds, and a 90% interval for the difference.
+    def value_summary(self, among: Among = "all", *, prob: float = 0.9) -> pd.DataFrame:
+        """Each variable's mean in both worlds, and an interval for the difference.
 
         It is over the measurements after the start that both worlds have, so it says nothing of who lives to have one.
 
@@ -142,6 +146,8 @@ class WhatIf:
         ----------
         among
             The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+        prob
+            The share of the draws that the interval holds.
 
         Examples
         --------
@@ -153,7 +159,7 @@ class WhatIf:
         replay = self._prepare(data, keeps_values=True)
         chunks = replay.cohort.each_chunk(self._values, lambda worlds: mean_values(replay.everyone(worlds), data))
         observed, replayed = np.concatenate(chunks, axis=1)[:, self._kept]
-        return self._shown(_compared(observed, replayed).set_axis(pd.Index(data.variables, name="name")))
+        return self._shown(_compared(observed, replayed, prob).set_axis(pd.Index(data.variables, name="name")))
 
     def _measured(self, data: EventData) -> pd.DataFrame:
         data.require_variables()
@@ -194,22 +200,30 @@ class WhatIf:
         draws = pd.Index(np.flatnonzero(self._kept), name="draw")
         return self._marked(pd.DataFrame(change, draws, list(self.data.types)))
 
-    def summary(self, among: Among = "all") -> pd.DataFrame:
-        """The mean count per subject in both worlds, and a 90% interval for the difference. See also `.attrs`.
+    def summary(self, among: Among = "all", *, by: str | None = None, prob: float = 0.9) -> pd.DataFrame:
+        """The mean count per subject in both worlds, and an interval for the difference. See also `.attrs`.
 
         Parameters
         ----------
         among
             The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+        by
+            A covariate, for rows by subgroup and event: one subgroup for each of its levels or few values, or else its
+            thirds. The column `subjects` counts them.
+        prob
+            The share of the draws that the interval holds.
 
         Examples
         --------
         >>> change = whatif.summary(among="treated").loc["crisis", "difference"]
         """
         members = self.members(among)
-        table = _compared(self.data.counts()[members].mean(0), self._tally(members).counts)
-        table.index = pd.Index(self.data.types, name="event")
-        start = self.data.start[members]
+
+        def counts(members: np.ndarray) -> pd.DataFrame:
+            table = _compared(self.data.counts()[members].mean(0), self._tally(members).counts, prob)
+            return table.set_axis(pd.Index(self.data.types, name="event"))
+
+        table, start = self._by_subgroup(counts, members, by), self.data.start[members]
         table.attrs = {
             "among": among if isinstance(among, str) else "chosen",
             "subjects": len(members),
@@ -219,7 +233,9 @@ class WhatIf:
         }
         return self._shown(table)
 
-    def incidence(self, among: Among = "all", points: int = POINTS) -> pd.DataFrame:
+    def incidence(
+        self, among: Among = "all", points: int = POINTS, *, by: str | None = None, prob: float = 0.9
+    ) -> pd.DataFrame:
         """Each terminal event's cumulative incidence (Aalen-Johansen) by time since the start, in both worlds.
 
         Parameters
@@ -228,6 +244,8 @@ class WhatIf:
             The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
         points
             How many times to give it at.
+        by, prob
+            As in `summary`.
 
         Examples
         --------
@@ -241,24 +259,41 @@ class WhatIf:
         finest = points if POINTS % points else POINTS
         every = slice(finest // points - 1, None, finest // points)
         times = incidence_times(data, finest)[every]
-        table = _compared(*(curves[..., every].reshape(len(curves), -1) for curves in self._curves(members, finest)))
-        table.index = pd.MultiIndex.from_product([data.terminal, times], names=["event", "time"])
-        return self._shown(table.reset_index())
 
-    def risks(self, among: Among = "all") -> pd.DataFrame:
+        def risks(members: np.ndarray) -> pd.DataFrame:
+            observed, replayed = (one[..., every].reshape(len(one), -1) for one in self._curves(members, finest))
+            index = pd.MultiIndex.from_product([data.terminal, times], names=["event", "time"])
+            return _compared(observed, replayed, prob).set_axis(index)
+
+        return self._shown(self._by_subgroup(risks, members, by).reset_index())
+
+    def _by_subgroup(
+        self, tabulate: Callable[[np.ndarray], pd.DataFrame], members: np.ndarray, by: str | None
+    ) -> pd.DataFrame:
+        if by is None:
+            return tabulate(members)
+        parts = {label: members[is_in] for label, is_in in subgroups(self.data.take(members), by).items()}
+        tables = {label: tabulate(part).assign(subjects=len(part)) for label, part in parts.items() if len(part)}
+        return pd.concat(tables, names=["subgroup"])
+
+    def risks(self, among: Among = "all", *, by: str | None = None, prob: float = 0.9) -> pd.DataFrame:
         """Each terminal event's risk by the horizon in both worlds, and the risk difference.
 
         Parameters
         ----------
         among
             The subjects to average over: "all", "touched" by the change, "treated", "untreated", or ids.
+        by, prob
+            As in `summary`.
 
         Examples
         --------
         >>> if whatif.data.terminal:
         ...     table = whatif.risks(among="treated")
         """
-        return self.incidence(among, points=1).set_index("event")
+        return self.incidence(among, points=1, by=by, prob=prob).set_index(
+            "event" if by is None else ["subgroup", "event"]
+        )
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Every table passes through here, so that a verdict can be put on it."""
@@ -313,9 +348,22 @@ def groups_of(data: EventData, plan: Plan) -> dict[str, np.ndarray]:
     return {name: np.flatnonzero(member) for name, member in groups.items()}
 
 
-def _compared(observed: np.ndarray, replayed: np.ndarray) -> pd.DataFrame:
+def _tails(prob: float, draws: int) -> tuple[float, float]:
+    require_number(prob, "`prob`")
+    if not 0 < prob < 1:
+        raise InputError(f"`prob` lies between 0 and 1, such as 0.95, and is not {prob!r}.")
+    lower, upper = round((1 - prob) / 2, 12), round((1 + prob) / 2, 12)
+    if lower < INTERVAL[0] and lower * draws < LEAST_IN_A_TAIL:
+        raise InputError(
+            f"{draws} draws cannot show an interval of prob={prob:g}. It takes {math.ceil(LEAST_IN_A_TAIL / lower):,}: "
+            "raise `draws` for the what-if and, past 200, for the fit."
+        )
+    return lower, upper
+
+
+def _compared(observed: np.ndarray, replayed: np.ndarray, prob: float) -> pd.DataFrame:
     change = replayed - observed
-    lower, upper = np.quantile(change, INTERVAL, axis=0)
+    lower, upper = np.quantile(change, _tails(prob, len(change)), axis=0)
     columns = {
         "observed": np.atleast_2d(observed).mean(0),
         "counterfactual": replayed.mean(0),

@@ -77,9 +77,12 @@ def spectral_radii(parameters: Parameters, infusions: Pairs, covariates: np.ndar
 
     It is taken with every harmful exposure full, for the subjects whose covariates raise the rates most.
     """
-    log_scale = covariates @ parameters.covariate.T
-    worst = log_scale[np.unique([*log_scale.argmax(0), log_scale.sum(1).argmax()])]
-    log_scale = worst[:, None] + np.maximum(parameters.effect, 0).sum(-1)
+    modifier = parameters.modifier if parameters.modifier.size else np.zeros((1, 1, covariates.shape[1]))
+    untreated = covariates @ parameters.covariate.T
+    log_scale = np.hstack([untreated, untreated + covariates @ modifier.sum(1).T])
+    worst = np.unique([*log_scale.argmax(0), untreated.sum(1).argmax()])
+    effect = parameters.effect + np.einsum("tsc,wc->wts", modifier, covariates[worst])[:, None]
+    log_scale = untreated[worst, None] + np.maximum(effect, 0).sum(-1)
     children = parameters.excitation / parameters.decay * np.exp(log_scale)[..., None]
     for start, stop in infusions:
         # Starts and stops take turns, so each occurs at the rate 1 / (1/u + 1/v) <= w^2 u + (1 - w)^2 v, for any w.

@@ -66,13 +66,22 @@ def _row_terms(
     exposed, at_event = exposed[: len(NODES)], exposed[len(NODES) :]
     linear = jnp.concatenate([parameters.baseline[..., None], parameters.excitation[..., exciters]], axis=-1)
     effect = parameters.effect[:, modulated][..., exposures]
+    if structure.modified:
+        own_effect = parameters.modifier[modulated][:, exposures] @ known.covariates[rows.subject].T
     scored = (rows.kind == np.arange(structure.types)[:, None]) & rows.at_risk
 
     def linear_part(weights: Array) -> Array:
         return once(jnp.where(scored, at_end.weighted(weights), 0).sum(1))
 
+    def modulation(exposure: Features) -> Array:
+        """[state, modulated type, row] the log rate ratio."""
+        shared = exposure.weighted(effect)
+        if not structure.modified:
+            return shared
+        return shared + (own_effect * exposure.weighted(np.eye(len(exposures)))).sum(1)
+
     def log_ratio(exposure: Features) -> Array | float:
-        return jnp.where(scored[modulated], exposure.weighted(effect), 0).sum(1) if len(modulated) else 0.0
+        return jnp.where(scored[modulated], modulation(exposure), 0).sum(1) if len(modulated) else 0.0
 
     floor = jnp.where(scored.any(0), 1e-300, 1)
     if structure.coarse:
@@ -85,7 +94,7 @@ def _row_terms(
     parts: list[tuple[np.ndarray, Any]] = [(plain, integral.weighted(linear[:, plain]))] if len(plain) else []
     if len(modulated):
         nodes, own = zip(shares, exposed, strict=True), linear[:, modulated][..., np.append(0, parents + 1)]
-        parts.append((modulated, sum(share.weighted(own) * jnp.exp(at.weighted(effect)) for share, at in nodes)))
+        parts.append((modulated, sum(share.weighted(own) * jnp.exp(modulation(at)) for share, at in nodes)))
     log_scale, levels, values, choices = _log_scale(structure, parameters, rows, known), None, parameters.values, None
     if values is not None and rows.values is not None and latest is not None:
         levels = row_levels(structure, values, rows, rows.values, known, latest)

@@ -12,7 +12,7 @@ from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.once import find_once_only, require_once_only
-from ppl_cf.hawkes.structure import Structure
+from ppl_cf.hawkes.structure import Pairs, Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
 from ppl_cf.hawkes.ticks import find_tick
 from ppl_cf.hawkes.values.scales import find_skewed
@@ -26,6 +26,8 @@ BY_NAME = {
     "excitation_half_life": "{'crisis': 2.0}",
     "pairs": "{('drug', 'crisis'): 'modulate'}",
 }
+# Terms that are on wherever they can apply: each one's keyword, and its parameter.
+OPTIONAL_TERMS = {"saturation": "saturation", "modifiers": "modifier"}
 DEFAULT_STATES = 2  # at the most
 
 
@@ -46,6 +48,7 @@ class HawkesSettings:
     tick: float | None = None
     once: Sequence[str] | None = None
     saturation: bool | None = None
+    modifiers: bool | None = None
     log_scale: Sequence[str] | None = None
     at_visits: Sequence[str] | None = None
     process: bool = True
@@ -62,7 +65,7 @@ class HawkesSettings:
             require_number(self.step, "`step`", above=0)
         if self.tick is not None and self.tick != 0:
             require_number(self.tick, "`tick`", above=0)
-        for name in (*TIME_TERMS, "saturation", "process", "values_by_state"):
+        for name in (*TIME_TERMS, *OPTIONAL_TERMS, "process", "values_by_state"):
             if not isinstance(getattr(self, name), bool | None):
                 raise InputError(f"`{name}` is True or False, not {getattr(self, name)!r}.")
         for name, what in (("once", "event types"), ("log_scale", "variables"), ("at_visits", "treatments")):
@@ -119,12 +122,12 @@ def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) ->
     require_once_only(once, data)
     scale = TimeScale.of(data, tick)
     step = scale.in_whole_ticks(float(settings.step or scale.step))
-    timed: dict[str, Any] = {
+    terms: dict[str, Any] = {
         name: adapt and term.suits(data, step, scale)
         for name, term in TIME_TERMS.items()
         if getattr(settings, name) is None
     }
-    saturation = adapt if settings.saturation is None else settings.saturation
+    terms |= {name: adapt for name in OPTIONAL_TERMS if getattr(settings, name) is None}
     states = DEFAULT_STATES if settings.states is None else settings.states
     if data.variables:
         log_scale = find_skewed(data) if settings.log_scale is None else settings.log_scale
@@ -134,9 +137,7 @@ def resolve(settings: HawkesSettings, data: EventData, *, adapt: bool = True) ->
         settings = replace(settings, log_scale=tuple(log_scale), at_visits=tuple(at_visits), values_by_state=by_state)
     elif settings.log_scale or settings.at_visits:
         raise InputError("`log_scale` and `at_visits` need measured values. Read them with measurements=.")
-    return replace(
-        settings, states=states, step=step, tick=float(tick), once=tuple(once), saturation=saturation, **timed
-    )
+    return replace(settings, states=states, step=step, tick=float(tick), once=tuple(once), **terms)
 
 
 def choose_structure(
@@ -189,10 +190,19 @@ def choose_structure(
         timed=tuple(name for name in TIME_TERMS if getattr(settings, name)),
         once=tuple(sorted(types.index(name) for name in settings.once or ())),
         coarse=bool(settings.tick),
+        modified=modified_pairs(modulate, settings, data),
         saturating=tuple(source for source in learned_fade if settings.saturation and treatment[source]),
     )
     decay, fade = np.nan_to_num([decay, fade], nan=1.0)
     return with_variables(structure, settings, data, fade), decay, fade
+
+
+def modified_pairs(modulate: Pairs, settings: HawkesSettings, data: EventData) -> Pairs:
+    """The effects of treatments on outcomes, which may vary with the covariates."""
+    if not (settings.modifiers and data.covariate_names):
+        return ()
+    treatment, outcome = data.is_any(data.treatments), data.is_any(data.outcomes + data.terminal)
+    return tuple((source, target) for source, target in modulate if treatment[source] and outcome[target])
 
 
 def with_variables(structure: Structure, settings: HawkesSettings, data: EventData, fade: np.ndarray) -> Structure:

@@ -47,6 +47,7 @@ class Parameters(NamedTuple):
     fade: Any  # [source] the rate at which the concentration behind e falls
     plateau: Any  # [source] r of `terms/saturation.py`; at 1, e is that concentration
     covariate: Any  # [target, covariate]
+    modifier: Any  # [target, source, covariate] adds to `effect`; with no covariates where that term is off
     initial: Any  # [state]
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
@@ -106,6 +107,7 @@ class Structure:
     once: tuple[int, ...] = ()  # types that a subject can have only once
     coarse: bool = False  # whether times are rounded to a tick
     saturating: tuple[int, ...] = ()  # treatments whose exposure wears off in a learned shape
+    modified: Pairs = ()  # those of `modulate` whose effect varies with the covariates
     variables: int = 0
     process: bool = False  # whether they have Gaussian processes, and so levels that the rates can read
     values_by_state: bool = False  # whether each state has its own means and noise

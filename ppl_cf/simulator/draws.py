@@ -31,6 +31,7 @@ def one_model(draws: Draws, draw: int, exciters: np.ndarray, exposures: np.ndarr
         stacked.fade[draw],
         stacked.plateau[draw],
         stacked.covariate[draw],
+        stacked.modifier[draw],
         stacked.initial[draw],
         stacked.switch[draw],
         stacked.shift[draw],

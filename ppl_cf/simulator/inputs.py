@@ -14,7 +14,7 @@ SEES = ("nothing", "state", "history")
 SEES_NOTHING, SEES_STATE, SEES_HISTORY = range(3)
 # Rules that keep no belief are handed this all the same, so that the simulator compiles only once.
 NO_MODEL = Model(
-    Parameters._make([*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 1, 2, 1, 2, 3, 2)), None]),
+    Parameters._make([*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 1, 2, 3, 1, 2, 3, 2)), None]),
     np.zeros(0, np.uint64),
     np.zeros(0, np.uint64),
     np.zeros((0, 0)),
@@ -114,9 +114,8 @@ class Workspace(NamedTuple):
 @register_jitable
 def new_history(types: int, variables: int) -> History:
     running, spent = np.zeros(types, np.bool_), np.zeros(types, np.bool_)
-    return History(
-        np.zeros(types), np.zeros(types), running, spent, np.zeros(types), np.ones(types), np.zeros(variables)
-    )
+    level_ratio, level, own_effect = np.ones(types), np.zeros(variables), np.zeros((types, types))
+    return History(np.zeros(types), np.zeros(types), running, spent, np.zeros(types), level_ratio, level, own_effect)
 
 
 @register_jitable

@@ -1,7 +1,7 @@
 """One subject's history in one world, and the rates that follow from it.
 
-    rate[k, m](t)   = (baseline[k, m] + excitation[k, m] . count(t)) * exp(effect[k, m] . exposure(t))
-                      * level_ratio[m] * scale[m]
+    rate[k, m](t)   = (baseline[k, m] + excitation[k, m] . count(t))
+                      * exp((effect[k, m] + own_effect[m]) . exposure(t)) * level_ratio[m] * scale[m]
     switch[k, j](t) = switch[k, j] * exp(shift[k, j] . exposure(t) + switch_link[k, j] . level)
 
 `scale` is the factor from the features that are known beforehand.
@@ -47,6 +47,7 @@ class History(NamedTuple):
     tied: np.ndarray  # events of the present instant, which act only once time moves on
     level_ratio: np.ndarray  # the factor that the levels make
     level: np.ndarray  # [variable]
+    own_effect: np.ndarray  # [target, source] what this subject's covariates add to each log rate ratio
 
 
 @compiled
@@ -135,11 +136,16 @@ def _linear_part(history: History, model: Model, state: int, target: int) -> flo
 
 
 @compiled
+def _effect(history: History, model: Model, state: int, target: int, source: int) -> float:
+    return float(model.parameters.effect[state, target, source] + history.own_effect[target, source])
+
+
+@compiled
 def rate(history: History, model: Model, state: int, target: int) -> float:
     """Before `scale`."""
     log_ratio = 0.0
     for source in model.exposures:
-        log_ratio += model.parameters.effect[state, target, source] * history.exposure[source]
+        log_ratio += _effect(history, model, state, target, source) * history.exposure[source]
     linear = _linear_part(history, model, state, target)
     return linear * math.exp(log_ratio) if log_ratio else linear
 
@@ -149,7 +155,7 @@ def rate_bound(history: History, model: Model, state: int, target: int) -> float
     """What `rate` cannot exceed before the next event: counts only decay, and at worst a protection fades away."""
     log_ratio = 0.0
     for source in model.exposures:
-        effect = model.parameters.effect[state, target, source]
+        effect = _effect(history, model, state, target, source)
         if effect > 0 or history.running[source]:
             log_ratio += effect * history.exposure[source]
     linear = _linear_part(history, model, state, target)
@@ -163,6 +169,16 @@ def fill_covariate_ratio(ratio: np.ndarray, parameters: Parameters, covariates: 
         for feature in range(len(covariates)):
             log_ratio += parameters.covariate[target, feature] * covariates[feature]
         ratio[target] = math.exp(log_ratio)
+
+
+@compiled
+def fill_own_effect(history: History, model: Model, covariates: np.ndarray) -> None:
+    modifier = model.parameters.modifier
+    for target in range(len(modifier) if modifier.shape[2] else 0):
+        for source in model.exposures:
+            history.own_effect[target, source] = 0.0
+            for feature in range(len(covariates)):
+                history.own_effect[target, source] += modifier[target, source, feature] * covariates[feature]
 
 
 @compiled

@@ -23,6 +23,7 @@ from ppl_cf.simulator.intensity import (
     age,
     clear,
     fill_covariate_ratio,
+    fill_own_effect,
     fill_scale,
     fill_transition,
     is_possible,
@@ -218,10 +219,14 @@ def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> Non
     fill(work.watch.is_met, False)
     covariates = setting.records.covariates[subject]
     fill_covariate_ratio(work.covariate_ratio, model.parameters, covariates)
+    fill_own_effect(work.real, model, covariates)
+    fill_own_effect(work.replayed, model, covariates)
     if setting.sees == SEES_HISTORY:
         clear(work.watcher.history)
         filtering.restart(work.watcher)
         fill_covariate_ratio(work.watcher.covariate_ratio, setting.watcher.parameters, covariates)
+        fill_own_effect(work.watcher.history, setting.watcher, covariates)
+        fill_own_effect(work.watcher.average, setting.watcher, covariates)
 
 
 @compiled

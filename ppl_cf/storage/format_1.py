@@ -2,7 +2,7 @@
 
 In format 1's manifest each JSON object is {tag: content}, where the tag stood for a class and the content for its
 fields. Arrays lie in the manifest, or at a place in the file. Its models have no time terms, no tick, no
-once-only types and no saturation. Its first files have no planned ends, time zone or cautions.
+once-only types, no saturation and no modifiers. Its first files have no planned ends, time zone or cautions.
 """
 
 from collections.abc import Mapping
@@ -135,6 +135,7 @@ def _policy(policy: Section) -> PlainForm:
     if belief := agent["model"]:
         types = len(belief["decay"])
         later_terms = {"time_effect": np.zeros((types, 0)), "exposure_plateau": np.ones(types)}
+        later_terms |= {"modifier": np.zeros((types, types, 0))}
         groups["belief"] = _renamed(belief, BELIEF) | later_terms
     return manifest, groups
 
@@ -166,6 +167,7 @@ def _hawkes(problem: Section) -> tuple[Section, dict[str, Any]]:
         "tick": 0.0,
         "once": [],
         "saturation": False,
+        "modifiers": False,
     }
     choices = {
         "step": problem["step"],

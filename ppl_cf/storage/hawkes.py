@@ -7,7 +7,7 @@ import xarray as xr
 
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.settings import HawkesSettings, with_variables
+from ppl_cf.hawkes.settings import OPTIONAL_TERMS, HawkesSettings, modified_pairs, with_variables
 from ppl_cf.hawkes.structure import Pairs, Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
 from ppl_cf.hawkes.terms.term import names_of
@@ -111,7 +111,7 @@ def _read_scales(stored: Arrays) -> Scales:
 
 def _read_settings(configuration: Section) -> HawkesSettings:
     # A term that is newer than the file is off. Left open, a check that binds the model afresh would turn it on.
-    keywords = dict.fromkeys((*TIME_TERMS, "saturation"), False) | configuration
+    keywords = dict.fromkeys((*TIME_TERMS, *OPTIONAL_TERMS), False) | configuration
     keywords["priors"] = read_choice(configuration["priors"])
     keywords["pairs"] = {(source, target): link for source, target, link in configuration["pairs"]}
     return from_keywords(HawkesSettings, keywords)
@@ -139,5 +139,6 @@ def _read_structure(choices: Section, settings: HawkesSettings, data: EventData)
         timed=tuple(choices["time_terms"]),
         once=tuple(sorted(positions(settings.once or ()))),
         coarse=bool(settings.tick),
+        modified=modified_pairs(pairs(choices["modulate"]), settings, data),
         saturating=positions(choices["axes"].get("saturating", ())),
     )

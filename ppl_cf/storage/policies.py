@@ -42,6 +42,7 @@ BELIEF = {
     "fade": ("exposure_decay_rate", ("source",)),
     "plateau": ("exposure_plateau", ("source",)),
     "covariate": ("covariate_effect", ("target", "covariate")),
+    "modifier": ("modifier", ("target", "source", "modifying_covariate")),
     "initial": ("initial", ("state",)),
     "switch": ("switch_rate", ("state", "next_state")),
     "shift": ("switch_shift", ("state", "next_state", "source")),

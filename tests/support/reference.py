@@ -22,6 +22,7 @@ def subject_likelihood(fit, position):
     stop_of = {data.types.index(a): data.types.index(b) for a, b in data.infusions.items()}
     start_of = {b: a for a, b in stop_of.items()}
     w = (data.covariates[position] - data.covariates.mean(0)) / data.covariates.std(0)
+    effect = p.effect + (p.modifier @ w if p.modifier.size else 0)
     types, states = range(len(data.types)), range(problem.components)
 
     def last(kind, t):
@@ -89,7 +90,7 @@ def subject_likelihood(fit, position):
         if any(kind == m and a < t <= b for kind, a, b in gaps):
             return 0.0
         excited = sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (t - earlier - s)) for s, n in events if s < t)
-        pull = sum(p.effect[k, m, a] * exposure(a, t, earlier) for a in types if p.effect[k, m, a])
+        pull = sum(effect[k, m, a] * exposure(a, t, earlier) for a in types if effect[k, m, a])
         return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w + p.timed[m] @ time_basis(t))
 
     def event_rate(m, k, t):

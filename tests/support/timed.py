@@ -45,8 +45,11 @@ def falling_hazard(works, seed, subjects=600):
     return Study(events, reading, "death", (noise < hazard).any(0).mean() - struck.any(0).mean())
 
 
-def _recurrent(rng, width, crisis_rate, dose_rate, works, lasts, prompting=0.0):
-    """A dose halves crises, less and less until it has worn off after `lasts`. A crisis prompts doses for a while."""
+def recurrent(rng, width, crisis_rate, dose_rate, works, lasts, prompting=0.0):
+    """A dose halves crises, less and less until it has worn off after `lasts`. A crisis prompts doses for a while.
+
+    Returns the crises and doses [step, subject], and how many more crises each subject would have had without doses.
+    """
     noise, subjects = rng.random((2, *crisis_rate.shape)), crisis_rate.shape[1]
     since_dose, since_crisis = np.full((2, subjects), np.inf)
     crises, doses = np.zeros(noise.shape, bool)
@@ -56,7 +59,7 @@ def _recurrent(rng, width, crisis_rate, dose_rate, works, lasts, prompting=0.0):
         doses[step] = noise[1, step] < width * (dose_rate[step] + prompting * (since_crisis < lasts / 5))
         since_dose = np.where(doses[step], 0, since_dose + width)
         since_crisis = np.where(crises[step], 0, since_crisis + width)
-    return crises, doses, ((noise[0] < width * crisis_rate).sum() - crises.sum()) / subjects
+    return crises, doses, (noise[0] < width * crisis_rate).sum(0) - crises.sum(0)
 
 
 def daily_rhythm(works, seed, subjects=80):
@@ -65,13 +68,13 @@ def daily_rhythm(works, seed, subjects=80):
     times, admitted = _steps(rng, 72, width, subjects), rng.uniform(0, 24 * 30, subjects)
     hour = (admitted + times) % 24
     crisis_rate = 0.08 + 0.4 * np.exp(2 * (np.cos(2 * np.pi * (hour - 4) / 24) - 1))
-    crises, doses, truth = _recurrent(rng, width, crisis_rate, np.where(abs(hour - 9.5) < 1.5, 0.25, 0.03), works, 10)
+    crises, doses, truth = recurrent(rng, width, crisis_rate, np.where(abs(hour - 9.5) < 1.5, 0.25, 0.03), works, 10)
     first = pd.Timestamp("2026-05-01")
     events = table_of(admitted + times, crisis=crises, drug=doses)
     events["time"] = first + pd.to_timedelta(events["time"], "h")
     people = pd.DataFrame({"subject": range(subjects), "start": first + pd.to_timedelta(admitted, "h")})
     reading = {"subjects": people, "end": 72.0, "outcomes": ["crisis"], "treatments": ["drug"]}
-    return Study(events, reading, "crisis", truth)
+    return Study(events, reading, "crisis", truth.mean())
 
 
 def dates_only(works, seed, subjects=100):
@@ -79,7 +82,7 @@ def dates_only(works, seed, subjects=100):
     rng, width = np.random.default_rng(seed), 0.02
     times = _steps(rng, 60, width, subjects)
     rates = np.full(times.shape, 0.25), np.full(times.shape, 0.03)
-    crises, doses, truth = _recurrent(rng, width, *rates, works, 10, prompting=0.1)
+    crises, doses, truth = recurrent(rng, width, *rates, works, 10, prompting=0.1)
     people = pd.DataFrame({"subject": range(subjects), "end": 60.0})
     reading = {"subjects": people, "outcomes": ["crisis"], "treatments": ["drug"]}
-    return Study(table_of(np.ceil(times), crisis=crises, drug=doses), reading, "crisis", truth)
+    return Study(table_of(np.ceil(times), crisis=crises, drug=doses), reading, "crisis", truth.mean())

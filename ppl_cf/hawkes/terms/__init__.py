@@ -14,6 +14,7 @@ from ppl_cf.hawkes.terms.daily import Daily
 from ppl_cf.hawkes.terms.excitation import Excitation
 from ppl_cf.hawkes.terms.exposure import Exposure
 from ppl_cf.hawkes.terms.links import Links
+from ppl_cf.hawkes.terms.modifiers import Modifiers
 from ppl_cf.hawkes.terms.response import Response
 from ppl_cf.hawkes.terms.same_visit import SameVisit
 from ppl_cf.hawkes.terms.saturation import Saturation
@@ -27,7 +28,7 @@ from ppl_cf.hawkes.values.scales import RESPONSES
 from ppl_cf.priors import Site
 
 TERMS: tuple[type[Term], ...] = (
-    *(Baseline, Excitation, Exposure, Saturation, Covariates, Switching, Trend, Daily),
+    *(Baseline, Excitation, Exposure, Saturation, Covariates, Modifiers, Switching, Trend, Daily),
     *(MeasuredValues, SameVisit, Response, Links, Choices),
 )
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
@@ -54,6 +55,7 @@ def assemble(structure: Structure, values: Mapping[str, Array], decay: ArrayLike
         fade=jnp.asarray(fade),
         plateau=jnp.ones(types),
         covariate=jnp.zeros((types, structure.covariates)),
+        modifier=jnp.zeros((types, types, 0)),
         initial=jnp.ones(1),
         switch=jnp.zeros((states, states)),
         shift=jnp.zeros((states, states, types)),
