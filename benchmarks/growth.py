@@ -1,6 +1,8 @@
 """Time the public calls on inputs of several shapes, each in a process of its own, to see how the cost grows.
 
-python benchmarks/growth.py [CASE ...]
+python benchmarks/growth.py [--as-released] [CASE ...]
+
+--as-released turns off the terms that release 0.1.0 lacks, for times that can be set beside its own.
 """
 
 import resource
@@ -28,7 +30,7 @@ WARM = ("small", "ten times")  # run twice, so that compiling cannot flatter the
 HOURS = 24.0
 
 
-def measure(subjects: int, outcomes: int, states: int, stretch: int) -> dict[str, float]:
+def measure(subjects: int, outcomes: int, states: int, stretch: int, *, as_released: bool) -> dict[str, float]:
     import ppl_cf as cf
 
     warnings.simplefilter("ignore")
@@ -49,7 +51,8 @@ def measure(subjects: int, outcomes: int, states: int, stretch: int) -> dict[str
         return result
 
     data = timed("read", lambda: cf.read_events(table, subjects=windows, **roles))
-    fit = timed("fit", lambda: cf.Hawkes(states=states).fit(data))
+    model = cf.Hawkes(states=states, trend=False, saturation=False) if as_released else cf.Hawkes(states=states)
+    fit = timed("fit", lambda: model.fit(data))
     timed("draws", fit.summary)
     timed("states", fit.states)
     timed("simulate", lambda: fit.simulate(subjects, HOURS))
@@ -70,11 +73,13 @@ def measure(subjects: int, outcomes: int, states: int, stretch: int) -> dict[str
 
 
 if __name__ == "__main__":
-    cases = sys.argv[1:] or list(CASES)
+    flags = [word for word in sys.argv[1:] if word == "--as-released"]
+    cases = [word for word in sys.argv[1:] if word not in flags] or list(CASES)
     if len(cases) == 1:
         for call in ("first", "second")[: 1 + (cases[0] in WARM)]:
-            figures = ", ".join(f"{name} {value:.3g}" for name, value in measure(*CASES[cases[0]]).items())
+            seconds = measure(*CASES[cases[0]], as_released=bool(flags))
+            figures = ", ".join(f"{name} {value:.3g}" for name, value in seconds.items())
             print(f"{cases[0]}, {call} calls: {figures}", flush=True)
     else:
         for case in cases:
-            subprocess.run([sys.executable, __file__, case], check=True)
+            subprocess.run([sys.executable, __file__, *flags, case], check=True)

@@ -22,7 +22,7 @@ from ppl_cf.hawkes.structure import step_probabilities
 from ppl_cf.hawkes.terms import assemble
 from ppl_cf.hawkes.timeline import FRESH, STEP, exposure_and_risk
 
-MODEL = cf.Hawkes(states=2, trend=False)  # which the plain code below also has
+MODEL = cf.Hawkes(states=2, trend=False, saturation=False)  # which the plain code below also has
 
 
 def ward(subjects: int, seed: int = 0) -> Any:

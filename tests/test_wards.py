@@ -61,8 +61,7 @@ def test_the_optimiser_finds_each_stages_drug(staged):
 
 
 def test_a_drug_that_only_speeds_recovery_is_credited():
-    """Without a trend. With one, the inert drug's error is 3.04% of the count: see docs/validation.md."""
-    fits = fitted(RECOVERY, trend=False)
+    fits = fitted(RECOVERY)
     modes = at_the_mode(fits)
     assert estimated(modes, cf.Withhold("cure")) == pytest.approx(true(RECOVERY.withheld, "cure"), rel=0.2)
     assert abs(estimated(modes, cf.Withhold("inert"))) < 0.03 * crises(fits)

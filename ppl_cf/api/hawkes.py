@@ -35,7 +35,8 @@ class Hawkes(HawkesSettings, UserModel):
                         * exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w + f_m(t) + sum_v g_mv(level_v(t)))
 
     x_n is the decayed count of type n strictly before t, e_a the exposure to treatment a, w the covariates, and f_m a
-    trend plus a daily rhythm. Where the records have measurements, level_v is a variable's filtered estimate.
+    trend plus a daily rhythm. eta may vary with w. Where the records have measurements, level_v is a variable's
+    filtered estimate.
 
     With effects="additive" or priors="flat" the model stays as published: it has two states, and none of `trend`,
     `daily`, `tick`, `once`, `saturation` and `modifiers`, unless you ask.

@@ -98,10 +98,10 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         Returns
         -------
         DataFrame
-            `rate_ratio` holds just after a dose, and fades with `half_life`. `leave_state_ratio` is the same for the
-            rate of leaving the state. `average_ratio` is what they add up to, over all states: the rate from the first
-            dose on, over the rate had the treatment been withheld. `answerable` is false where the verdict on
-            withholding that treatment refuses that outcome.
+            `rate_ratio` holds just after a dose, at the mean covariates, and fades with `half_life`.
+            `leave_state_ratio` is the same for the rate of leaving the state. `average_ratio` is what they add up to,
+            over all states: the rate from the first dose on, over the rate had the treatment been withheld.
+            `answerable` is false where the verdict on withholding that treatment refuses that outcome.
 
         Examples
         --------

@@ -22,6 +22,7 @@ from ppl_cf.counterfactual.tally import (
 from ppl_cf.data.ids import Among, Subjects
 from ppl_cf.data.records import EventData
 from ppl_cf.data.subgroups import subgroups
+from ppl_cf.data.tables import listing
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -302,11 +303,25 @@ class WhatIf:
     def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
         return self._marked(self.fit.flagged(table))
 
+    def _varying_effects(self) -> list[str]:
+        """A sentence for each effect of the changed treatments that has a modifier whose interval leaves out 0."""
+        data, pairs, sentences = self.data, self.fit.problem.structure.modified, []
+        for column, (source, target) in enumerate(pairs):
+            lower, upper = np.quantile(self.fit.used["modifier"][..., column], INTERVAL, axis=0)
+            names = [name for name, low, high in zip(data.covariate_names, lower, upper, strict=True) if low * high > 0]
+            if names and source in self.plan.named:
+                sentences.append(
+                    f"The effect of {data.types[source]} on {data.types[target]} varies with {listing(names)}, so an "
+                    "average may not hold for a subgroup."
+                )
+        return sentences
+
     @property
     def notes(self) -> list[str]:
         """What a reader of these figures must know."""
         data, plan = self.data, self.plan
         notes = [*self.fit.doubts(), *self._runaways, *[self.note] * bool(self.note)]
+        notes += self._varying_effects()
         if plan.uses_hindsight:
             notes.append("This uses hindsight: nobody could have followed it at the time.")
         if plan.at_edge:

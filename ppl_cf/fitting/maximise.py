@@ -62,8 +62,11 @@ def _stiffness(density: Density, point: np.ndarray) -> np.ndarray:
 
 def _sample_axes(sample: Density, point: np.ndarray, subjects: int) -> np.ndarray:
     """The inverse root of the information in so many `subjects`, judged by how the scores vary in a sample of them."""
-    scores = sample.differences(point).scores
-    strength, axes = np.linalg.eigh(np.cov(scores.T) * subjects + np.eye(len(point)))
+    information, scores = sample.differences(point)
+    from_records = np.atleast_2d(np.cov(scores.T)) * subjects
+    # A tight prior shows in no subject's score, but it does in the sample's curvature.
+    from_prior = np.maximum(np.diag(information) - np.diag(from_records), 1)
+    strength, axes = np.linalg.eigh(from_records + np.diag(from_prior))
     return np.asarray(axes / np.sqrt(np.maximum(strength, 1)) @ axes.T)
 
 
@@ -91,8 +94,8 @@ def maximise(
 ) -> Optimum:
     """L-BFGS in the coordinates I^(1/2) theta, where I estimates the information.
 
-    Given a `sample` with enough subjects, I = n Cov(their scores) + 1 (the BHHH estimate), which is renewed as the
-    search moves. Otherwise I is a diagonal.
+    Given a `sample` with enough subjects, I is n Cov(their scores), the BHHH estimate, plus the priors' share. It is
+    renewed as the search moves. Otherwise I is a diagonal.
     """
     trace, subjects = [density(point).value], density.problem.data.n_subjects
     if not np.isfinite(trace[0]):

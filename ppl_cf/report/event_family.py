@@ -189,6 +189,8 @@ class EventFamily:
             f"The rate ratio holds just after a dose, and fades with the half life (in {unit_of(self.records)}). The "
             "average ratio is over all states. The leave state ratio is for the rate of leaving that state."
         )
+        if self.structure.modified:
+            caption += " The rate ratio is for a subject with average covariates."
         marked = effects.assign(
             answerable=[
                 "yes" if self.fit.treatment_verdicts[row.treatment].answers(row.outcome) else "no"

@@ -50,6 +50,12 @@ def test_subgroups_are_the_same_replays_as_the_whole(whatif):
     assert whatif.risks(by="sex").index.tolist() == [("(reference)", "death"), ("male", "death")]
 
 
+def test_a_note_names_what_the_effect_varies_with(whatif):
+    assert [note for note in whatif.notes if "varies" in note] == [
+        "The effect of drug on crisis varies with 'sex=male', so an average may not hold for a subgroup."
+    ]
+
+
 def test_an_interval_holds_the_share_that_is_asked_for(whatif):
     for prob in (0.5, 0.9, 0.95):
         ends = whatif.differences()["crisis"].quantile([(1 - prob) / 2, (1 + prob) / 2])

@@ -213,6 +213,14 @@ def test_a_samples_information_shortens_the_climb_on_all_the_subjects(crowd):
     assert (cut_short.stop, len(cut_short.trace)) == ("ran out of its 3 steps", 4)
 
 
+def test_a_tight_prior_does_not_stall_a_guided_search(crowd):
+    model = cf.Hawkes(states=1, excitation=False, priors={"trend": dist.Normal(0.0, np.geomspace(1e-5, 1e-2, 6))})
+    density = Density(model._bind(crowd.data))
+    sample = Density(density.problem.on(crowd.data.sample(200, 0)))
+    start = density.point(density.problem.start(np.random.default_rng(0), 0))
+    assert maximise(density, start, EXACT, 150, int, sample).stop == "converged"
+
+
 @pytest.mark.parametrize("route", ["refit", 30, 150], ids=["from another fit", "from a sample", "guided by one"])
 def test_under_flat_priors_a_rate_that_began_at_zero_can_rise(route, monkeypatch):
     roles = {"outcomes": ["crisis"], "treatments": ["low", "high", "inert"]}

@@ -51,6 +51,7 @@ def test_every_later_term_is_off(name):
     problem = cf.load(FIRST / f"{name}.nc").problem
     settings, structure = problem.settings, problem.structure
     assert (settings.trend, settings.daily, settings.tick, settings.once) == (False, False, 0, ())
+    assert (settings.saturation, settings.modifiers, structure.saturating, structure.modified) == (False, False, (), ())
     assert (problem.timed, structure.timed, structure.once, structure.coarse) == ((), (), (), False)
     assert (problem.data.planned_end, problem.data.timezone) == (None, None)
     assert type(problem).bind(settings, cf.load(FIRST / "hawkes.nc").data).structure == structure
