@@ -127,7 +127,7 @@ def exposure_features(
     """A constant and each exposure as the row begins; then exposures alone, at each node and `leads` before its end."""
     leads = [rows.width, *((1 - node) * rows.width for node in NODES), *leads]
 
-    def make(shape: Array) -> list[Array]:
+    def make(shape: Array) -> Sequence[Array]:
         times = (rows.since - lead for lead in leads)
         left = [jnp.where(rows.since >= 0, jnp.exp(-shape[0, :, None] * jnp.where(t > 0, t, 0)), 0) for t in times]
         if not structure.saturating:
