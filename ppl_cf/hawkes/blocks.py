@@ -142,8 +142,9 @@ def pack(
         since=laid_out(since),
         at_risk=laid_out(at_risk),
         steps=laid_out(timeline.steps),
-        values=ValueRows(*map(laid_out, _value_rows(timeline, structure, data, scales, chosen)))
-        if data.variables
-        else None,
+        values=None,
     )
+    if data.variables:
+        value_rows = _value_rows(timeline, structure, data, scales, chosen)
+        rows = rows._replace(values=ValueRows(*map(laid_out, value_rows)))
     return Packing(rows, starts, position)

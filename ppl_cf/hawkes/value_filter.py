@@ -56,10 +56,8 @@ def run_filter(structure: Structure, values: ValueParameters, known: Known, visi
         now, pull, charted = jax.tree.map(partial(jnp.where, begins), (prior, nothing, nothing), carry)
         now = predict(now, pull, kept, values.drift_variance[:, None] * gap, stationary)
         innovation = jnp.where(seen, residual - now.own - now.process, 0)
-        after, charted = (
-            update(now, innovation, noise, df, values.robustness[:, None], seen),
-            jnp.where(seen, value, charted),
-        )
+        after = update(now, innovation, noise, df, values.robustness[:, None], seen)
+        charted = jnp.where(seen, value, charted)
         if structure.variables > 1:
             pull = jnp.clip(values.cross @ (after.own + after.process), -MOST_PULL, MOST_PULL)
         return (after, pull, charted), Filtered(innovation, deviation_variance(now), *after[:2], pull, charted)

@@ -38,10 +38,8 @@ class Modifiers(Term):
     def coefficients(cls, structure: Structure, values: Mapping[str, Array], dense: Parameters) -> Parameters:
         if not structure.modified:
             return dense
-        (source, target), nothing = (
-            ends_of(structure.modified),
-            jnp.zeros((*dense.effect.shape[1:], structure.covariates)),
-        )
+        source, target = ends_of(structure.modified)
+        nothing = jnp.zeros((structure.types, structure.types, structure.covariates))
         return dense._replace(modifier=nothing.at[target, source].set(values["modifier"].T))
 
     @classmethod
