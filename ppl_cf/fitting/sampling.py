@@ -11,12 +11,12 @@ import numpy as np
 from ppl_cf.compute import in_float64, in_parallel
 from ppl_cf.fitting.axes import shape_axes
 from ppl_cf.fitting.density import Density
-from ppl_cf.fitting.funnels import COARSE, straighten_funnels
+from ppl_cf.fitting.funnels import COARSE, FINE, straighten_funnels
 from ppl_cf.fitting.hamiltonian import Chain
 from ppl_cf.fitting.laplace import Coordinates, Frame, curvature
 from ppl_cf.fitting.matching import Reference
 from ppl_cf.fitting.nuts import nuts_chain
-from ppl_cf.fitting.options import FitOptions
+from ppl_cf.fitting.options import LONGEST_CHAINS, FitOptions
 from ppl_cf.fitting.problem import Problem, Values
 from ppl_cf.fitting.profile import Profile, likelihood_draws, profiles
 from ppl_cf.fitting.sandwich import excess_root, jackknives, widen, within_prior
@@ -133,13 +133,12 @@ def _run_chains(density: Density, laplace: Frame, profiled: list[Profile], optio
 
 
 def _coordinates(density: Density, frame: Frame, options: FitOptions) -> Coordinates:
-    """Shaping every axis takes several gradients for each parameter, which only a long run repays."""
+    """Fine funnels, and a shape for every axis, take many gradients, which only a long run repays."""
     if density.problem.flat:
         return frame
-    if options.method != "nuts":
-        return straighten_funnels(density, frame, COARSE)
-    funnels = straighten_funnels(density, frame)
-    return funnels._replace(given=shape_axes(density, funnels.given))
+    is_short = options.method != "nuts" and options.shape[1] <= LONGEST_CHAINS["map"]
+    funnels = straighten_funnels(density, frame, COARSE if is_short else FINE)
+    return funnels._replace(given=shape_axes(density, funnels.given)) if options.method == "nuts" else funnels
 
 
 def _sampler(problem: Problem, options: FitOptions, profiled: list[Profile]) -> tuple[Callable[..., Chain], int]:

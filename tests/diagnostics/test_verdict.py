@@ -66,7 +66,9 @@ def test_a_treatment_decided_by_a_covariate_has_no_overlap():
     def failures(frail):
         subjects = pd.DataFrame({"subject": range(100), "end": 48.0, "frail": frail})
         data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["drug"], covariates=["frail"])
-        return failed(cf.Hawkes(states=1).fit(data, draws=10).counterfactual(cf.Withhold("drug"), draws=1))
+        # With no replay: where the drug and the covariate cannot be told apart, a draw may run away.
+        findings = cf.Hawkes(states=1).fit(data, draws=10).treatment_verdicts["drug"].findings
+        return [one.check for one in findings if one.verdict == "fail"]
 
     assert "drug: overlap" in failures([1] * 50 + [0] * 50)
     assert "drug: overlap" not in failures([0, 1] * 50)

@@ -231,6 +231,8 @@ def test_on_average_counterfactuals_match_direct_simulation(fit):
     values = fit.centre | {"baseline": fit.centre["baseline"] * [1, 1, 0.2, 1, 1, 1]}
     # Full links would let a few of so many subjects run away.
     values |= {name: values[name] / 3 for name in ("link", "charted_link") if name in values}
+    if fit.data.variables:  # or the parts of a response could cancel, and leave no change to be seen
+        values["response"] = abs(values["response"])
     like = fit.data.sample(size, 0, repeat=True)
     world = type(fit)(fit.problem.on(like), fit.options, fit.estimate._replace(values=values))
     vars(world)["used"] = {name: value[None] for name, value in values.items()}
