@@ -1,6 +1,10 @@
+import gc
 import os
 import shutil
 import tempfile
+from pathlib import Path
+
+import pytest
 
 
 def pytest_configure(config):
@@ -14,3 +18,14 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The files of this folder take longest. They go first, so that no core is left alone with one at the end."""
     items.sort(key=lambda item: len(item.path.parts))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_for_compiled_code():
+    """Each compiled model takes hundreds of memory maps, and a Linux process aborts at 65,530."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and len(maps.read_bytes().splitlines()) > 35_000:
+        import jax
+
+        jax.clear_caches()
+        gc.collect()
