@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -53,6 +53,11 @@ def _merge_infusions(doses: Rows, stops: dict[int, int]) -> Rows:
         running = total - (total - change)[opens][np.cumsum(opens) - 1]
         keep[rows] = running == (change > 0)
     return doses.where(keep)
+
+
+def parts_of[Part](intervention: Part | Sequence[Part]) -> tuple[Part, ...]:
+    """One change or rule, or a list of them."""
+    return tuple(intervention) if isinstance(intervention, list | tuple) else (cast("Part", intervention),)
 
 
 class Edit:

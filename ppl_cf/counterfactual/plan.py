@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ppl_cf.counterfactual.interventions import Course, Edit, Shift
+from ppl_cf.counterfactual.interventions import Course, Edit, Shift, parts_of
 from ppl_cf.counterfactual.rules import (
     Rule,
     decided_at_the_start,
@@ -50,10 +50,6 @@ class Plan(NamedTuple):
     extends: bool  # whether it may treat where nobody was treated
     spared: frozenset[tuple[int, int]]  # (treatment, state) in which its rules give no dose all the same
     only_when: tuple[tuple[int, Past], ...]  # the treatments that only rules on values give, with their conditions
-
-
-def parts_of(intervention: object) -> list[object]:
-    return list(intervention) if isinstance(intervention, list | tuple) else [intervention]
 
 
 def has_shift(intervention: object) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_cf.counterfactual.interventions import Course, Edit, Withhold
+from ppl_cf.counterfactual.interventions import Course, Edit, Withhold, parts_of
 from ppl_cf.data.spells import Rows
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import DataWarning, InputError, require_number
@@ -69,7 +69,7 @@ class Planned(NamedTuple):
 
 def apply_plan(plan: Plan, data: TraceData, doses: Rows, start: np.ndarray) -> Planned:
     """The doses after the plan's edits, in order, and the rules that act on top of them."""
-    steps = tuple(plan) if isinstance(plan, list | tuple) else (plan,)
+    steps = parts_of(plan)
     names = data.treatments
     course = Course(doses, names, names, start, np.full(data.n_subjects, np.inf))
     triggers = Triggers(np.full(len(names), np.inf), np.full(len(names), -np.inf), np.zeros(len(names)))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppl_cf.compute import in_parallel, stop_if_abandoned
+from ppl_cf.counterfactual.interventions import parts_of
 from ppl_cf.counterfactual.replay import Replay
 from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects
 from ppl_cf.errors import InputError, require_count, require_known, require_number
@@ -68,7 +69,7 @@ class Tuned(NamedTuple):
 
 
 def as_rules(rules: Rule | Sequence[Rule]) -> tuple[Rule, ...]:
-    listed = tuple(rules) if isinstance(rules, list | tuple) else (rules,)
+    listed = parts_of(rules)
     if not listed or not all(isinstance(rule, Rule) for rule in listed):
         raise InputError(f"Pass one or more cf.Rule, not {rules!r}.")
     return listed

@@ -134,8 +134,11 @@ def _policy(policy: Section) -> PlainForm:
     groups["policy"] |= {"restart_value": tuned["restart_values"]}
     if belief := agent["model"]:
         types = len(belief["decay"])
-        later_terms = {"time_effect": np.zeros((types, 0)), "exposure_plateau": np.ones(types)}
-        later_terms |= {"modifier": np.zeros((types, types, 0))}
+        later_terms = {
+            "time_effect": np.zeros((types, 0)),
+            "exposure_plateau": np.ones(types),
+            "modifier": np.zeros((types, types, 0)),
+        }
         groups["belief"] = _renamed(belief, BELIEF) | later_terms
     return manifest, groups
 
