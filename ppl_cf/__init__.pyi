@@ -12,6 +12,7 @@ from .api.stored import load as load
 from .api.trace_results import TraceCounterfactual as TraceCounterfactual
 from .compute import precision as precision
 from .counterfactual.interventions import AsObserved as AsObserved
+from .counterfactual.interventions import Scale as Scale
 from .counterfactual.interventions import Schedule as Schedule
 from .counterfactual.interventions import Shift as Shift
 from .counterfactual.interventions import Swap as Swap

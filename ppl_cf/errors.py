@@ -4,6 +4,9 @@ import difflib
 import math
 import numbers
 from collections.abc import Collection
+from pathlib import Path
+
+PACKAGE = str(Path(__file__).parent)  # a warning points at the first caller outside it
 
 
 class InputError(ValueError):

@@ -11,16 +11,14 @@ from numpyro.distributions import Distribution
 
 from ppl_cf.api.base import Method, UserModel, numpyro_model
 from ppl_cf.api.hawkes_fit import HawkesFit
+from ppl_cf.api.hawkes_search import fit_model
 from ppl_cf.data.events import read_events
 from ppl_cf.data.names import Names
 from ppl_cf.data.records import EventData
-from ppl_cf.diagnostics.comparison import choose_states
-from ppl_cf.diagnostics.states_supported import supported
-from ppl_cf.errors import DataWarning, FitWarning, InputError
+from ppl_cf.errors import DataWarning, InputError
 from ppl_cf.fitting.fit import Estimate
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.fitting.sampling import Draws, stack_values
-from ppl_cf.hawkes.concave import maximum_likelihood
 from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.given import given_values
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -31,15 +29,15 @@ from ppl_cf.hawkes.terms import TIME_TERMS
 class Hawkes(HawkesSettings, UserModel):
     """A multivariate Hawkes process whose parameters depend on a hidden state. Printing it lists its priors.
 
-        rate_m(t | k) = (baseline[k, m] + sum_n beta[k, m, n] x_n(t))
+        rate_m(t | k) = (baseline[k, m] exp(l[m] u) + sum_n beta[k, m, n] x_n(t))
                         * exp(sum_a eta[k, m, a] e_a(t) + gamma[m] . w + f_m(t) + sum_v g_mv(level_v(t)))
 
-    x_n is the decayed count of type n strictly before t, e_a the exposure to treatment a, w the covariates, and f_m a
-    trend plus a daily rhythm. eta may vary with w. Where the records have measurements, level_v is a variable's
-    filtered estimate.
+    u is a lasting frailty, x_n the decayed count of type n strictly before t, e_a the exposure to treatment a, w the
+    covariates, and f_m a trend plus a daily rhythm. eta may vary with w. Where the records have measurements, level_v
+    is a variable's filtered estimate.
 
-    With effects="additive" or priors="flat" the model stays as published: it has two states, and none of `trend`,
-    `daily`, `tick`, `once`, `saturation` and `modifiers`, unless you ask.
+    With effects="additive" or priors="flat" the model stays as published: it has two states, and none of the terms
+    from `trend` to `modifiers` or from `amounts` on, unless you ask.
 
     Parameters
     ----------
@@ -85,6 +83,18 @@ class Hawkes(HawkesSettings, UserModel):
         False takes away the variables' Gaussian processes and links, which leaves a hidden Markov model of them.
     values_by_state : bool, optional
         Whether each hidden state has its own means and noise. By default only without the processes.
+    amounts : bool, optional
+        Whether amounts count, for the treatments whose amount varies. On by default. Their doses then add up in a
+        concentration with a learned onset, whose effect saturates.
+    frailty : bool, optional
+        Whether subjects differ lastingly in ways that the records do not show. By default where the records call for
+        it, as with the next three. The subjects of one `group` share theirs, if there are 20 groups or more.
+    onset : list of str, optional
+        Treatments without amounts whose effect starts late, and whose doses add up.
+    own_half_life : list of str, optional
+        Pairs such as "flare -> drug" that do not share their source's half-life.
+    inhibition : list of str, optional
+        Pairs such as "flare -> fever" in which the source may lower the target's rate, beside exciting it.
 
     Examples
     --------
@@ -135,28 +145,9 @@ class Hawkes(HawkesSettings, UserModel):
         >>> fit = cf.Hawkes(states=2).fit(data, seed=0)
         """
         chosen = FitOptions(method, seed, starts, max_steps, chains, draws, warmup, target_accept, robust, progress)
-        if isinstance(data, EventData) and not data.scored.any():
+        if isinstance(data, EventData) and not data.scored.any() and not data.variables:
             raise InputError("No event lies inside a subject's window, so there is nothing to fit.")
-        if isinstance(self.states, int | np.integer) or (self.states is None and not self.adapts):
-            problem = self._bind(data)
-            if chosen.method == "map" and (values := maximum_likelihood(problem)):
-                return HawkesFit(problem, chosen, Estimate(values, "converged", np.zeros(0), np.zeros(0)))
-            return HawkesFit.of(problem, chosen)
-        quick = chosen if chosen.method == "map" else replace(chosen, method="map", chains=None, draws=None)
-
-        def fit_with(states: int) -> HawkesFit:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", FitWarning)  # only the fit that is chosen matters
-                return HawkesFit.of(replace(self, states=states)._bind(data), quick)
-
-        fit, table = choose_states(fit_with) if self.states == "auto" else (supported(fit_with), None)
-        if quick is not chosen:
-            fit = HawkesFit.of(fit.problem, chosen, fit.estimate.values)
-        else:
-            for doubt in fit.doubts():
-                warnings.warn(doubt, FitWarning, stacklevel=2)
-        fit.state_choice = table
-        return fit
+        return fit_model(self, data, chosen)
 
     def priors_for(self, data: EventData) -> dict[str, Distribution]:
         """The priors as they will be for these records.
@@ -209,8 +200,11 @@ class Hawkes(HawkesSettings, UserModel):
         records = data or _no_records(*roles)
         # Coefficients of a time term mean something only in the model that `fit` would choose for these records.
         adapt = any(name in parameters for name in TIME_TERMS)
+        optional = OPTIONAL_TERMS | {"frailty": ("frailty_sd",)}
         terms: dict[str, Any] = {
-            name: site in parameters for name, site in OPTIONAL_TERMS.items() if getattr(self, name) is None
+            name: any(site in parameters for site in sites)
+            for name, sites in optional.items()
+            if getattr(self, name) is None
         }
         problem = replace(self, **terms)._bind(records, np.ones(len(records.types), bool), adapt=adapt)
         values = given_values(problem, parameters)

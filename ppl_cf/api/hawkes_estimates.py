@@ -11,7 +11,8 @@ import pandas as pd
 
 from ppl_cf.api.base import UserFit
 from ppl_cf.counterfactual.effects import effects_table
-from ppl_cf.counterfactual.rules import ruled_types, spared_states, value_conditions
+from ppl_cf.counterfactual.plan import AskedAmount
+from ppl_cf.counterfactual.rules import ruled_types, spared_states, stated_amounts, value_conditions
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics import event_checks, residuals, value_checks
 from ppl_cf.diagnostics.evidence import Evidence, Question
@@ -19,7 +20,10 @@ from ppl_cf.diagnostics.finding import Finding
 from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.errors import InputError, require_count
 from ppl_cf.fitting.fit import INTERVAL
+from ppl_cf.hawkes import dose_tables
+from ppl_cf.hawkes.posterior import frailty_posterior
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES
 from ppl_cf.hawkes.time_effects import time_effects
 from ppl_cf.limits import require_within
 from ppl_cf.simulator.decisions import Agent
@@ -99,6 +103,7 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         -------
         DataFrame
             `rate_ratio` holds just after a dose, at the mean covariates, and fades with `half_life`.
+            Where doses add up, it holds at the peak of a median dose, and the half-life is the concentration's.
             `leave_state_ratio` is the same for the rate of leaving the state. `average_ratio` is what they add up to,
             over all states: the rate from the first dose on, over the rate had the treatment been withheld.
             `answerable` is false where the verdict on withholding that treatment refuses that outcome.
@@ -109,9 +114,66 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         """
         require_count(draws, "draws")
         require_within("draws", draws, "Ask for fewer.")
-        table = effects_table(self, average, draws, seed)
+        return self._by_outcome(effects_table(self, average, draws, seed))
+
+    def _by_outcome(self, table: pd.DataFrame) -> pd.DataFrame:
         verdicts = self.treatment_verdicts
         return self._with_verdicts(table, [verdicts[row.treatment].answers(row.outcome) for row in table.itertuples()])
+
+    def dose_response(self) -> pd.DataFrame:
+        """Each rate ratio against the amount: at the peak of a single dose, or under a steady infusion at that rate.
+
+        Returns
+        -------
+        DataFrame
+            Columns treatment, outcome, state, amount, rate_ratio, the 90% interval's lower and upper, and `answerable`
+            as in `effects`. Empty if no amounts count.
+
+        Examples
+        --------
+        >>> curves = fit.dose_response()
+        """
+        draws = self.pick(self.n_draws, 0)  # first, since making them may move the estimate
+        return self._by_outcome(dose_tables.dose_response(self.problem, self.centre, draws, INTERVAL))
+
+    def time_course(self) -> pd.DataFrame:
+        """Each rate ratio against the time since one median dose, or since an infusion at the median rate began.
+
+        Returns
+        -------
+        DataFrame
+            As `dose_response`, with the column after in place of amount. An infusion whose doses do not add up acts at
+            once, so its curve runs from its stop.
+
+        Examples
+        --------
+        >>> curves = fit.time_course()
+        """
+        draws = self.pick(self.n_draws, 0)
+        return self._by_outcome(dose_tables.time_course(self.problem, self.centre, draws, INTERVAL))
+
+    def frailties(self) -> pd.DataFrame:
+        """Each subject's frailty given its record, in standard deviations, at the point estimate.
+
+        Returns
+        -------
+        DataFrame
+            Columns mean and sd, by subject. `summary()` has what one standard deviation does to each rate.
+
+        Examples
+        --------
+        >>> if "frailty_sd" in fit.priors:
+        ...     frailest = fit.frailties()["mean"].idxmax()
+        """
+        problem = self.problem
+        if not problem.structure.frailty:
+            raise InputError("This model has no frailty. To have one whatever the records show, fit with frailty=True.")
+        chances = frailty_posterior(problem.structure, problem.parameters(self.centre), problem.packing, problem.known)[
+            1
+        ]
+        mean, square = (chances[: self.data.n_subjects] @ FRAILTY_NODES**power for power in (1, 2))
+        columns = {"mean": mean, "sd": np.sqrt(np.maximum(square - mean**2, 0))}
+        return self.flagged(pd.DataFrame(columns, pd.Index(self.data.ids, name="subject")))
 
     @cached_property
     def treatment_verdicts(self) -> dict[str, Verdict]:
@@ -149,10 +211,11 @@ class HawkesEstimates(UserFit[HawkesProblem]):
 
     def _rule_verdicts(self, agent: Agent) -> dict[str, Verdict]:
         """For each of the rules' treatments."""
-        starts = {stop: start for start, stop in self.problem.structure.infusions}
+        drugs = np.array(self.problem.structure.drugs)
         spared = spared_states(agent, self.problem.components)
-        kinds = sorted({starts.get(kind, kind) for kind in ruled_types(agent)})
-        question = Question((), True, spared, only_when=value_conditions(agent, self.data))
+        kinds = np.unique(drugs[list(ruled_types(agent))]).tolist()
+        amounts = [AskedAmount(kind, 1.0, amount) for kind, amount in stated_amounts(agent, drugs)]
+        question = Question((), True, spared, only_when=value_conditions(agent, self.data), amounts=amounts)
         return {self.data.types[kind]: self._verdict(question._replace(treatments=[kind])) for kind in kinds}
 
     def model_findings(self) -> list[Finding]:

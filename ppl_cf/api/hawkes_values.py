@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ppl_cf.api.hawkes_estimates import HawkesEstimates
@@ -55,7 +56,7 @@ class ValueEstimates(HawkesEstimates):
         return self.flagged(value_tables.link_curves(self.problem, self.centre, draws, INTERVAL))
 
     def responses(self) -> pd.DataFrame:
-        """How each variable moves after one dose, or while an infusion or a lasting treatment goes on.
+        """How each variable moves after one median dose, or while an infusion or a lasting treatment goes on.
 
         Returns
         -------
@@ -87,6 +88,17 @@ class ValueEstimates(HawkesEstimates):
         if not self.problem.timed:
             raise InputError("This model has no trend and no daily rhythm to plot.")
         return self.family.time_figure()
+
+    def plot_dose_response(self) -> Figure:
+        """Plot the tables of `dose_response` and `time_course`.
+
+        Examples
+        --------
+        >>> fit.plot_dose_response().savefig("doses.png")
+        """
+        if not self.family.has_dose_curves:
+            raise InputError("No treatment scales the rate of an outcome here. For values, use plot_responses().")
+        return self.family.dose_figure()
 
     def plot_links(self) -> Figure:
         """Plot the table of `link_curves`.
@@ -120,7 +132,9 @@ class ValueEstimates(HawkesEstimates):
             if self.options.method == "given"
             else f"{self.options.method.upper()}, {self.estimate.stop}"
         )
-        rates = pd.DataFrame(self.centre["baseline"].T, problem.coords["event"]).add_prefix("state ")
+        rates = pd.DataFrame(self.centre.get("baseline", np.zeros((1, 0))).T, problem.coords["event"]).add_prefix(
+            "state "
+        )
         return "\n".join(
             [
                 *self.doubts(),
@@ -128,7 +142,7 @@ class ValueEstimates(HawkesEstimates):
                 f"{problem.components} state(s), switching by {problem.structure.switching}, step {problem.step:.3g}",
                 *self.family.time_notes(),
                 *self.family.value_notes(),
-                "Baseline rates:",
-                as_text(rates),
+                *self.family.term_notes(),
+                *(["Baseline rates:", as_text(rates)] if len(rates) else []),
             ]
         )

@@ -23,12 +23,14 @@ def effects_table(fit: Fit[HawkesProblem], average: bool, draws: int, seed: int)
     structure = problem.structure
     centre = problem.parameters(fit.centre)
     drawn = jax.tree.map(lambda *parts: np.array(parts), *map(problem.parameters, values))
-    averages = average_ratios(fit, draws, seed) if average and data.treatments else None
+    averages = (
+        average_ratios(fit, draws, seed) if average and data.treatments and data.outcomes + data.terminal else None
+    )
     rows = []
     for column, treatment in enumerate(data.treatments):
-        source = data.types.index(treatment)
+        kind = data.types.index(treatment)
         for target, outcome in enumerate(data.outcomes + data.terminal):
-            excites = (source, target) in structure.excite
+            source, excites = structure.source_of((kind, target)), (kind, target) in structure.excite
             half_life = centre.exposure_half_life[source] if source in structure.exposures else np.nan
             if excites:
                 half_life = np.log(2) / centre.decay[source]
@@ -41,7 +43,7 @@ def effects_table(fit: Fit[HawkesProblem], average: bool, draws: int, seed: int)
                     ratio = averages[:, column, target]
                     row |= _spread(("average_ratio", "average_lower", "average_upper"), np.median(ratio), ratio)
                 if structure.movers:
-                    ratios = (_leaving(parameters, state, source) for parameters in (centre, drawn))
+                    ratios = (_leaving(parameters, state, kind) for parameters in (centre, drawn))
                     row |= _spread(("leave_state_ratio", "leave_state_lower", "leave_state_upper"), *ratios)
                 rows.append(row)
     columns = None if rows else ["treatment", "outcome", "state", "rate_ratio", "lower", "upper", "half_life"]

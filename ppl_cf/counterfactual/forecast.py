@@ -10,7 +10,8 @@ from scipy.stats import beta
 from ppl_cf.counterfactual.plan import Plan, has_shift, make_plan
 from ppl_cf.counterfactual.replay import Cohort, Replay, Rollouts, Worlds, sound_draws
 from ppl_cf.data.records import EventData
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.totals import total_names, totals_of
 from ppl_cf.errors import InputError, require_count, require_number
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -38,7 +39,7 @@ def forecast(
         raise InputError(f"`prob` is a share under 1, such as 0.9, not {prob!r}.")
     values = [one for one in (fit.pick(draws, seed) if draws else [fit.centre]) for _ in range(paths)]
     past, asked = _asked(fit.problem.on(past).data, times)
-    names = past.variables + past.types
+    names = [*past.variables, *total_names(past)]
     require_within("events", len(values) * len(asked[0]) * len(names), "Ask for fewer subjects, times or draws.")
     cohort = Cohort(fit.problem.on(past), seed, shown=asked)
     plan = plan_from_the_end(intervention, cohort)
@@ -92,19 +93,25 @@ def _asked(past: EventData, times: Times) -> tuple[EventData, Asked]:
 
 def plan_from_the_end(intervention: object, cohort: Cohort) -> Plan:
     """The plan for records that start at the present with their infusions running, after all of the past as listed."""
-    past, stops = cohort.data, cohort.problem.structure.infusions
+    past, drugs = cohort.data, np.array(cohort.problem.structure.drugs)
+    stops = [(past.types.index(start), past.types.index(stop)) for start, stop in past.infusions.items()]
     if has_shift(intervention):
         raise InputError("A shift moves observed doses, and the future has none. Use a Schedule.")
-    events, present = Rows(past.subject, past.time, past.kind), past.end
+    events, present = past.rows, past.end
     carried = events.where(np.zeros(0, int))
     for start, stop in stops:
-        net = np.bincount(past.subject, (past.kind == start) * 1.0 - (past.kind == stop), minlength=past.n_subjects)
-        running = np.flatnonzero(net > 0)
-        carried = carried.joined(Rows(running, present[running], np.full(len(running), start)))
-    future = replace(past, start=present, end=cohort.until, planned_end=cohort.until, **carried.sorted()._asdict())
+        own = events.where(drugs[past.kind] == start)
+        running = own.where((np.diff(own.subject, append=-1) != 0) & (own.kind != stop))
+        carried = carried.joined(
+            running._replace(time=present[running.subject], kind=np.full(len(running.kind), start))
+        )
+    future = replace(past.with_rows(carried.sorted()), start=present, end=cohort.until, planned_end=cohort.until)
     plan = make_plan(intervention, cohort.problem.on(future))
     action = plan.action
-    planned = Rows(np.repeat(np.arange(past.n_subjects), np.diff(action.first)), action.time, action.kind.astype(int))
+    if (action.strength[carried.kind] != 1).any():
+        raise InputError("An infusion that already runs cannot be scaled in a forecast. Give its rate by a Schedule.")
+    owner = np.repeat(np.arange(past.n_subjects), np.diff(action.first))
+    planned = Rows(owner, action.time, action.kind.astype(int), action.amount)
     if (planned.time < present[planned.subject]).any():
         raise InputError("The plan gives a dose before the end of some subject's past, which cannot be changed.")
     for start, stop in stops:
@@ -113,28 +120,40 @@ def plan_from_the_end(intervention: object, cohort: Cohort) -> Plan:
         # An infusion that the plan has taken away stops at once.
         kept = planned.subject[(planned.kind == start) & (planned.time == present[planned.subject])]
         ended = np.setdiff1d(carried.subject[carried.kind == start], kept)
+        if (
+            change := dict(cohort.problem.structure.changes).get(start)
+        ) is not None:  # one that it keeps takes its rate
+            goes_on = (planned.kind == start) & (planned.time == present[planned.subject])
+            reset = planned.where(goes_on & np.isin(planned.subject, carried.subject[carried.kind == start]))
+            planned = planned.joined(
+                reset._replace(time=np.nextafter(reset.time, np.inf), kind=reset.kind * 0 + change)
+            )
         planned = planned.joined(Rows(ended, np.nextafter(present[ended], np.inf), np.full(len(ended), stop)))
     listed = events.joined(planned).sorted()
     natural = np.array([action.natural[0], np.zeros_like(action.natural[1])])
     first = np.searchsorted(listed.subject, np.arange(past.n_subjects + 1))
-    return plan._replace(
-        action=action._replace(time=listed.time, kind=listed.kind.astype(np.int8), first=first, natural=natural)
-    )
+    action = action._replace(time=listed.time, kind=listed.kind.astype(np.int8), amount=listed.amounts, first=first)
+    return plan._replace(action=action._replace(natural=natural, scales_history=False))
 
 
 def _futures(rollouts: Rollouts, past: EventData, asked: Asked) -> np.ndarray:
-    """[path, asked, name]: each value, NaN once the record has ended; and then each type's count since the present."""
+    """[path, asked, name]: each value, NaN once the record has ended; and then each total since the present."""
     paths = len(rollouts.subject) // past.n_subjects
     rollout = (np.arange(paths)[:, None] * past.n_subjects + asked[0]).ravel()
-    time, present, columns = np.tile(asked[1], paths), np.tile(past.end[asked[0]], paths), []
+    time, columns = np.tile(asked[1], paths), []
     for variable in range(len(past.variables)):
         own = rollouts.measurements.where(rollouts.measurements.variable == variable)
         columns.append(np.where(rollouts.end[rollout] >= time, own.latest(rollout, time, "value", np.nan), np.nan))
-    for kind in range(len(past.types)):
-        keys = (rollouts.rollout + 1j * rollouts.time)[rollouts.kind == kind]
-        by_then, by_now = (np.searchsorted(keys, rollout + 1j * one, side="right") for one in (time, present))
-        columns.append(by_then - by_now)
-    return np.column_stack(columns).astype(float).reshape(paths, len(asked[0]), -1)
+    subject, turn = asked[0], np.arange(len(asked[0])) - np.searchsorted(asked[0], asked[0])
+    totals = np.zeros((paths, len(subject), len(total_names(past))))
+    for own in (turn == one for one in range(turn.max() + 1)):  # each subject's first time, then its second, ...
+        until = past.end.copy()
+        until[subject[own]] = asked[1][own]
+        until = np.minimum(np.tile(until, paths), rollouts.end)
+        since, rows = np.tile(past.end, paths), rollouts.rows
+        found = totals_of(rows.where(rows.time <= until[rows.subject]), since, until, past)
+        totals[:, own] = found.reshape(paths, past.n_subjects, -1)[:, subject[own]]
+    return np.column_stack([*columns, totals.reshape(len(time), -1)]).astype(float).reshape(paths, len(asked[0]), -1)
 
 
 def _risk_bounds(ended: pd.DataFrame, paths: int, tails: np.ndarray) -> np.ndarray:

@@ -10,9 +10,9 @@ from ppl_cf.compute import TUNED
 from ppl_cf.hawkes.blocks import Edge, Packing, Rows
 from ppl_cf.hawkes.chain import sample_path
 from ppl_cf.hawkes.edges import edges_of
-from ppl_cf.hawkes.likelihood import row_terms, smooth
+from ppl_cf.hawkes.likelihood import over_frailty, row_terms, smooth
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
-from ppl_cf.hawkes.value_filter import with_filter
+from ppl_cf.hawkes.tables import with_tables
 from ppl_cf.simulator import noise
 
 
@@ -20,7 +20,7 @@ from ppl_cf.simulator import noise
 def _draw_block(structure: Structure, shared: Any, rows: Rows, edge: Edge, place: Any, onward: Any) -> Any:
     parameters, known, keys = shared
     terms = row_terms(structure, parameters, rows, known, edge.counts)
-    filtered = smooth(structure, terms.log_emission, terms.transition, rows, edge).filtered
+    filtered = over_frailty(smooth(structure, terms.log_emission, terms.transition, rows, edge).filtered, rows, known)
     uniform = noise.uniform(noise.mix(keys[rows.subject], place))
     return sample_path(filtered, terms.transition, rows.opens, uniform, onward)
 
@@ -33,8 +33,11 @@ def draw_path(
     keys: np.ndarray,
     place: np.ndarray,
 ) -> np.ndarray:
-    """[row] states. `keys` are the subjects', and `place` is where in that noise each packed row's number lies."""
-    known = with_filter(structure, parameters, known)
+    """[row] states. `keys` are the subjects', and `place` is where in that noise each packed row's number lies.
+
+    `known.frailty` is all at the node that was drawn.
+    """
+    known = with_tables(structure, parameters, known)
     shared, onward = jax.device_put(((parameters, known, keys), np.ones(structure.states)))
     edges = edges_of(structure, parameters, packing, known)
 

@@ -1,10 +1,11 @@
 """The action step: a list of interventions, resolved against one data set."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from ppl_cf.counterfactual.interventions import Course, Edit, Shift, parts_of
+from ppl_cf.counterfactual.interventions import NO_AMOUNTS, Course, Edit, Shift, parts_of
 from ppl_cf.counterfactual.rules import (
     Rule,
     decided_at_the_start,
@@ -12,11 +13,13 @@ from ppl_cf.counterfactual.rules import (
     revised_subjects,
     ruled_types,
     spared_states,
+    stated_amounts,
     value_conditions,
+    with_stated_amounts,
 )
 from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.records import EventData
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.simulator.decisions import Agent
@@ -37,6 +40,12 @@ class Acts(Protocol):
     def agent_in(self, problem: HawkesProblem) -> Agent: ...
 
 
+class AskedAmount(NamedTuple):
+    treatment: int
+    factor: float
+    amount: float | None = None  # that the factor multiplies; None for what clinicians chose
+
+
 class Plan(NamedTuple):
     label: str
     action: Action
@@ -50,6 +59,7 @@ class Plan(NamedTuple):
     extends: bool  # whether it may treat where nobody was treated
     spared: frozenset[tuple[int, int]]  # (treatment, state) in which its rules give no dose all the same
     only_when: tuple[tuple[int, Past], ...]  # the treatments that only rules on values give, with their conditions
+    asked: tuple[AskedAmount, ...]  # the amounts that it gives, where they are not as observed
 
 
 def has_shift(intervention: object) -> bool:
@@ -63,11 +73,14 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     agent, sees, watcher = _agent([part for part in parts if not isinstance(part, Edit)], problem)
     edits = [part for part in parts if isinstance(part, Edit)]
 
-    events = Rows(data.subject, data.time, data.kind.astype(int))
-    dosed = data.is_any((*data.treatments, *data.infusions.values()))
+    structure, typical = problem.structure, problem.amount_scales.typical
+    events, dosed = data.rows._replace(kind=data.kind.astype(int)), data.is_any(data.doses)
     observed = events.where(dosed[data.kind])
-    stops = dict(problem.structure.infusions)
+    stops = {start: stop for start, stop in structure.spells if dosed[start]}
     course = Course(observed, data.types, data.treatments, data.start, data.follow_until, stops)
+    course = replace(
+        course, changes=dict(structure.changes), typical={kind: typical[kind] for kind in structure.with_amounts}
+    )
     for edit in edits:
         course = edit.apply(course)
     for kind in set(problem.structure.once) & course.held:
@@ -80,11 +93,19 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     ruled = set() if agent is None else ruled_types(agent)
     if ruled & course.held:
         raise InputError(f"{data.types[min(ruled & course.held)]!r} is both edited and given by a rule. Choose one.")
-    held = set(course.held)
+    held, drugs = set(course.held), np.array(structure.drugs)
+    for kind, factor in course.frequency.items():
+        if factor != 1 and (kind in held | ruled or kind not in structure.modelled):
+            raise InputError(
+                f"`rate` scales how often clinicians give {data.types[kind]!r}, and here they do not decide that."
+            )
+    if agent is not None:
+        for kind in with_stated_amounts(agent):
+            if drugs[kind] not in course.typical:
+                raise InputError(NO_AMOUNTS.format(data.types[kind]))
     if others == "hold":
-        # Half of an infusion cannot be held while a rule moves the other half.
-        free = ruled.union(*(pair for pair in stops.items() if ruled.intersection(pair)))
-        held |= set(np.flatnonzero(dosed).tolist()) - free
+        # Part of an infusion cannot be held while another part is free.
+        held |= set(np.flatnonzero(dosed & ~np.isin(drugs, drugs[[*ruled, *course.strength]])).tolist())
     doses = course.doses
     is_history = doses.time <= data.start[doses.subject]
     if agent is not None:
@@ -94,8 +115,12 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     touched = _differing(observed, doses, data)
     if agent is not None:
         touched |= revised_subjects(agent, data)
-    starts = {stop: start for start, stop in stops.items()}
-    named = tuple(sorted({starts.get(kind, kind) for kind in course.held | ruled}))
+    touched[data.subject[np.isin(data.kind, list(course.strength))]] = True
+    touched |= any(factor > 1 for factor in course.frequency.values())
+    named = tuple(np.unique(drugs[[*course.held, *ruled, *course.strength]]).tolist())
+    stated = [*course.stated, *(() if agent is None else stated_amounts(agent, drugs))]
+    asked = [AskedAmount(kind, course.strength.get(kind, 1.0), amount) for kind, amount in dict.fromkeys(stated)]
+    asked += [AskedAmount(*item) for item in course.strength.items() if item[1] != 1 and item[0] not in dict(stated)]
     label = "; ".join(map(_label, parts)) or "treat as observed"
     hindsight = any(edit.uses_hindsight for edit in edits) or sees == "state"
     extends = any(edit.extends for edit in edits) or agent is not None
@@ -103,7 +128,19 @@ def make_plan(intervention: Any, problem: HawkesProblem, others: str = "respond"
     action = _action(course, listed, held, ruled)
     only_when = () if agent is None else value_conditions(agent, data)
     return Plan(
-        label, action, agent, sees, watcher, named, touched, course.at_edge, hindsight, extends, spared, only_when
+        label,
+        action,
+        agent,
+        sees,
+        watcher,
+        named,
+        touched,
+        course.at_edge,
+        hindsight,
+        extends,
+        spared,
+        only_when,
+        tuple(asked),
     )
 
 
@@ -120,7 +157,14 @@ def _action(course: Course, listed: Rows, held: set[int], ruled: set[int]) -> Ac
     beyond, within = (given_as != NONE) & ~np.isin(types, list(ruled)), ~np.isin(types, list(held | ruled))
     first = np.searchsorted(listed.subject, np.arange(len(course.start) + 1))
     natural = np.array([beyond, within])
-    return Action(listed.time, listed.kind.astype(np.int8), first, natural, given_as, runs_like, course.start)
+    frequency, strength = np.ones((2, len(types)))
+    for kind in course.strength:
+        frequency[kind], strength[[kind, course.changes.get(kind, kind)]] = (
+            course.frequency[kind],
+            course.strength[kind],
+        )
+    rows = listed.time, listed.kind.astype(np.int8), listed.amounts
+    return Action(*rows, first, natural, given_as, runs_like, course.start, frequency, strength, scales_history=True)
 
 
 def _label(part: Any) -> str:

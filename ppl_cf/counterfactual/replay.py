@@ -11,16 +11,27 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.compute import in_float64, in_parallel, padded, stop_if_abandoned
-from ppl_cf.counterfactual.compiled_model import plain, sources_of, stacked_draws, value_model, watcher_model
+from ppl_cf.counterfactual.compiled_model import (
+    frailty_nodes,
+    plain,
+    stacked_draws,
+    value_model,
+    watcher_model,
+    wiring_of,
+)
+from ppl_cf.counterfactual.frailties import Frailties
 from ppl_cf.counterfactual.paths import draw_path
 from ppl_cf.counterfactual.plan import Plan
 from ppl_cf.counterfactual.rules import draw_thresholds, make_agent, roles_of
 from ppl_cf.data.records import EventData, Measurements, rows_of
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.totals import totals_of
 from ppl_cf.errors import FitWarning, RunawayError, require_count, require_known
 from ppl_cf.hawkes.blocks import Packing, pack
 from ppl_cf.hawkes.problem import HawkesProblem, Values
-from ppl_cf.hawkes.structure import Parameters
-from ppl_cf.hawkes.timeline import SNAP, build_timeline, choices_made, steps_at
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES
+from ppl_cf.hawkes.structure import Known, Parameters
+from ppl_cf.hawkes.timeline import NO_EVENT, SNAP, build_timeline, choices_made, steps_at
 from ppl_cf.hawkes.values.visits import Visits, to_be_drawn
 from ppl_cf.limits import require_within
 from ppl_cf.simulator import noise
@@ -61,6 +72,7 @@ class Worlds(NamedTuple):
     numbers: np.ndarray  # [draw] the draws' numbers
     parameters: Parameters  # with a first axis of draws
     paths: np.ndarray  # [draw, row] states
+    nodes: np.ndarray  # [draw, subject] of the frailty
 
 
 class Rollouts(NamedTuple):
@@ -74,20 +86,27 @@ class Rollouts(NamedTuple):
     end: np.ndarray  # of the replayed record
     until: np.ndarray  # where it would have ended without a terminal event
     ran_away: np.ndarray
-    scores: Scores = Scores(np.zeros(0), np.zeros(0))  # with a first axis of rollouts
+    scores: Scores = Scores(*np.zeros((4, 0)))  # with a first axis of rollouts
     by_threshold: np.ndarray = np.zeros(0)  # [rollout, rule] the score of each threshold that was drawn
     measurements: Measurements = Measurements.none()  # by rollout, where the replay keeps values
+    amount: np.ndarray | None = None  # [event]
 
     @classmethod
     def observed(cls, data: EventData) -> Rollouts:
         everyone, never = np.arange(data.n_subjects), np.zeros(data.n_subjects, bool)
         records = cls(data.subject, data.time, data.kind, everyone, data.start, data.end, data.follow_until, never)
-        return records._replace(measurements=data.measurements)
+        return records._replace(measurements=data.measurements, amount=data.amount)
+
+    @property
+    def rows(self) -> Rows:
+        """With each rollout as a subject."""
+        return Rows(self.rollout, self.time, self.kind, self.amount)
 
     def table(self, data: EventData) -> pd.DataFrame:
-        """Columns subject, time, event."""
+        """Columns subject, time, event; and amount, if some treatment has one."""
         names = pd.array(data.types, dtype="str").take(self.kind)
-        return pd.DataFrame({"subject": data.ids[self.subject][self.rollout], "time": self.time, "event": names})
+        table = pd.DataFrame({"subject": data.ids[self.subject][self.rollout], "time": self.time, "event": names})
+        return table if self.amount is None else table.assign(amount=self.amount)
 
     def value_table(self, data: EventData) -> pd.DataFrame:
         """Columns subject, time, name, value."""
@@ -106,12 +125,16 @@ class Rollouts(NamedTuple):
         cells = (self.rollout * types + self.kind)[self.inside]
         return np.bincount(cells, minlength=len(self.subject) * types).reshape(-1, types)
 
+    def totals(self, data: EventData) -> np.ndarray:
+        """[rollout, total] as `total_names` lists them."""
+        return totals_of(self.rows, self.start, self.end, data)
+
 
 class Cohort:
     """A data set made ready to be replayed. If not `factual`, nothing after the start is taken as observed.
 
     `fine` keeps the fit's own grid, by which rates can be integrated. A forecast gives the subjects and times at which
-    values are to be `shown`, and the records then run on to each subject's last.
+    values are to be `shown`, and the records then run on to each subject's last. For `company`, see `Frailties`.
     """
 
     def __init__(
@@ -122,6 +145,7 @@ class Cohort:
         factual: bool = True,
         fine: bool = False,
         shown: tuple[np.ndarray, np.ndarray] | None = None,
+        company: EventData | None = None,
     ) -> None:
         require_count(seed, "seed", least=0)
         self.problem, self.data, self.factual = problem, problem.data, factual
@@ -134,8 +158,7 @@ class Cohort:
             planned = problem.donors.carry_on(data, self.until)
             self.visits = Visits.of(planned if factual else to_be_drawn(planned), problem.value_scales, shown)
         if not factual:
-            past = ~data.scored
-            data = replace(data, subject=data.subject[past], time=data.time[past], kind=data.kind[past], end=data.start)
+            data = replace(data.with_rows(data.rows.where(~data.scored)), end=data.start)
         self.taken_as_given = data if factual else replace(data, end=self.until)
         step, cuts = problem.step, problem.cuts
         if problem.structure.states == 1 and factual and not fine and self.visits is None:
@@ -145,10 +168,13 @@ class Cohort:
             data, problem.structure, step, problem.timed, cuts=cuts, until=self.until, visits=self.visits
         )
         self.keys, self.known = noise.subject_keys(data.ids, seed), problem.known_with(self.visits)
+        self._frailties = Frailties(problem, seed, company, factual=factual) if problem.structure.frailty else None
 
     @cached_property
     def packing(self) -> Packing:
-        return pack(self.timeline, self.problem.structure, self.data, self.problem.value_scales)
+        return pack(
+            self.timeline, self.problem.structure, self.data, self.problem.value_scales, self.problem.amount_scales
+        )
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -160,22 +186,35 @@ class Cohort:
 
     @in_float64
     def abduct(self, values: Sequence[Values], index: np.ndarray) -> Worlds:
-        """For each draw of the parameters, a whole state path from its joint posterior."""
+        """For each draw of the parameters, each frailty and then a whole state path from their joint posterior."""
         problem = self.problem
         drawn = [problem.parameters(one) for one in values]
         paths = np.zeros((len(drawn), len(self.timeline.time) if self.factual else 1), np.int8)
-        if self.factual and problem.structure.states > 1:
-            for path, parameters, draw in zip(paths, drawn, index, strict=True):
-                keys = padded(noise.fold_each(self.keys, int(draw)), len(self.known.covariates))
-                path[:] = draw_path(problem.structure, parameters, self.packing, self.known, keys, self._places)
-        return Worlds(np.asarray(index), jax.tree.map(lambda *parts: np.array(parts), *drawn), paths)
+        nodes = np.full((len(drawn), self.data.n_subjects), len(FRAILTY_NODES) // 2, np.int8)  # the middle one is 0
+        for path, own, parameters, draw in zip(paths, nodes, drawn, index.tolist(), strict=True):
+            if self._frailties is not None:
+                own[:] = self._frailties.nodes(parameters, draw)
+            if self.factual and problem.structure.states > 1:
+                keys, known = padded(noise.fold_each(self.keys, draw), len(self.known.covariates)), self.known_at(own)
+                path[:] = draw_path(problem.structure, parameters, self.packing, known, keys, self._places)
+        return Worlds(np.asarray(index), jax.tree.map(lambda *parts: np.array(parts), *drawn), paths, nodes)
+
+    def known_at(self, nodes: np.ndarray) -> Known:
+        """With each subject's frailty taken as known."""
+        if self._frailties is None:
+            return self.known
+        return self.known._replace(frailty=np.eye(len(FRAILTY_NODES))[padded(nodes, len(self.known.covariates))])
 
     @cached_property
     def records(self) -> Records:
         timeline, data = self.timeline, self.data
+        amount = np.full(len(timeline.time) if data.with_amounts else 0, np.nan)
+        if data.with_amounts:
+            amount[timeline.kind != NO_EVENT] = self.taken_as_given.rows.amounts
         records = Records(
             time=timeline.time,
             kind=timeline.kind,
+            amount=amount,
             switch=timeline.switch,
             factual=timeline.factual,
             recorded=timeline.recorded,
@@ -252,9 +291,9 @@ class Replay:
         """By running no jobs, here and not on a worker's thread, where Ctrl-C would have to wait for it."""
         none, nothing = np.zeros(0, int), np.zeros((0, 0))
         parameters = jax.tree.map(lambda column: column[None], NO_MODEL.parameters)
-        draws = stacked_draws(parameters, np.zeros((0, 1)), np.zeros((1, 1), np.int8))
+        draws = stacked_draws(parameters, np.zeros((0, 1)), np.zeros((1, 1), np.int8), nothing)
         jobs = Jobs(none, none, none.astype(np.uint64), none.astype(np.uint64))
-        out = Output.empty(0, 0, self._no_rules)
+        out = Output.empty(0, 0, self._no_rules, has_amounts=False)
         run_jobs(self._setting(None), self._charted(None), draws, self._no_rules, jobs, nothing, out, nothing)
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
@@ -267,7 +306,8 @@ class Replay:
         agent = agent or self.plan.agent or self._no_rules
         setting, charted = self._setting(agent.model), self._charted(agent.model)
         agent, jobs = plain(agent._replace(model=None, spread=float(agent.spread))), plain(jobs)
-        draws = stacked_draws(worlds.parameters, self.cohort.known.basis, worlds.paths)
+        draws = stacked_draws(worlds.parameters, self.cohort.known.basis, worlds.paths, FRAILTY_NODES[worlds.nodes])
+        has_amounts = bool(self.cohort.data.with_amounts)
         thresholds, by_threshold = draw_thresholds(agent, jobs.choice_key, self.cohort.problem.value_scales)
         visited = np.zeros(len(jobs.subject) + 1, int)
         if self.keeps_values and self.cohort.visits is not None:
@@ -279,7 +319,7 @@ class Replay:
             stop_if_abandoned()
             # The first batch is small, so that a model whose every record runs away is soon found out.
             batch = Jobs(*(column[done : done + (JOBS_AT_ONCE if done else 32)] for column in jobs))
-            out = Output.empty(self._room, len(batch.subject), agent)
+            out = Output.empty(self._room, len(batch.subject), agent, has_amounts=has_amounts)
             finished = run_jobs(setting, charted, draws, agent, batch, thresholds[done:], out, values[visited[done] :])
             if not finished:
                 require_within("events", self._room, "Replay shorter records.")
@@ -288,17 +328,17 @@ class Replay:
             if (out.status == PAST_BOUND).any():
                 raise AssertionError("A rate passed its thinning bound, so some term's bound is wrong.")
             written = out.size.sum()
-            by_job = (column[:finished] for column in out[2:])
-            parts.append(Output(out.time[:written].copy(), out.kind[:written].copy(), *by_job))
+            parts.append(Output(*(one[:written].copy() for one in out[:3]), *(one[:finished] for one in out[3:])))
             done, events, runaways = done + finished, events + written, runaways + (out.status == RAN_AWAY).sum()
             require_within("events", events, "Replay fewer or shorter records.")
             if runaways > max(20, done / 4):
                 raise RunawayError(f"In many records {RUNAWAY_ADVICE}")
         out = Output(*map(np.concatenate, zip(*parts, strict=True)))
         start, until = self.cohort.data.start[jobs.subject], self.cohort.until[jobs.subject]
-        owner, scores = np.repeat(np.arange(done), out.size), Scores(out.by_logits, out.by_position)
+        owner, scores = np.repeat(np.arange(done), out.size), Scores(*out[-4:])
         records = owner, out.time, out.kind, jobs.subject, start, out.end, until, out.status == RAN_AWAY
-        return Rollouts(*records, scores, by_threshold, self.cohort.measurements_in(jobs.subject, values))
+        measurements = self.cohort.measurements_in(jobs.subject, values)
+        return Rollouts(*records, scores, by_threshold, measurements, out.amount if has_amounts else None)
 
     def _charted(self, watched: Parameters | None) -> tuple[VisitRecords, ValueModel, ValueModel] | None:
         if (visits := self.cohort.visits) is None:
@@ -313,7 +353,8 @@ class Replay:
             cohort.records,
             plain(plan.action),
             self._roles,
-            *sources_of(structure),
+            wiring_of(structure),
+            plain(cohort.problem.amount_scales),
             choices=np.array(structure.choices, int),
             visit_gap=cohort.problem.value_scales.gap,
             step=float(cohort.problem.step),
@@ -323,6 +364,7 @@ class Replay:
             pooled=self.pooled,
             sees=SEES.index(plan.sees or "nothing"),
             watcher=NO_MODEL if watched is None else watcher_model(plan.watcher, watched),
+            watcher_nodes=frailty_nodes(plan.watcher.structure),
             watcher_has_chain=plan.watcher.structure.has_chain,
             watcher_steps=self._watcher_steps,
         )

@@ -9,16 +9,18 @@ from scipy.special import ndtr, ndtri, softmax
 from scipy.stats import norm
 
 from ppl_cf.counterfactual.thresholds import Above, Below, Past
+from ppl_cf.data.names import Names, as_names
 from ppl_cf.data.records import EventData
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.hawkes.structure import Structure
 from ppl_cf.hawkes.values.scales import Scales
 from ppl_cf.simulator import noise
-from ppl_cf.simulator.decisions import Agent
+from ppl_cf.simulator.decisions import AMOUNT, Agent, between
 from ppl_cf.simulator.intensity import NONE, Roles
 
 NOTHING = NONE
+FRAILTY = "frailty"
 HARDLY_EVER = 0.05
 EVEN = 100.0  # a spread at which the truncated Gaussian delay is uniform
 
@@ -29,7 +31,7 @@ class Rule:
 
     The rule replaces the observed doses of the treatments that it names. It ignores a trigger that comes less than
     `min_gap` after a dose of one of them, or while one is due, and every trigger once `max_doses` have been given.
-    Followed without being optimised, it picks its options, its delay and its threshold evenly.
+    Followed without being optimised, it picks its options, delay, amount and threshold evenly.
 
     Parameters
     ----------
@@ -39,6 +41,11 @@ class Rule:
         A treatment, or a list to choose from.
     delay
         One number, or (least, most).
+    amount
+        The same for how much is given, or an infusion's rate. By default the treatment's median.
+    reads
+        Covariates, measured variables, or "frailty". `optimize` lets the choice, the delay and the amount depend on
+        them: on a variable's latest value, and on the frailty as the record so far shows it.
 
     Examples
     --------
@@ -50,6 +57,8 @@ class Rule:
     delay: float | Sequence[float] = 0.0
     min_gap: float = 0.0
     max_doses: int | None = None
+    amount: float | Sequence[float] | None = None
+    reads: Names = ()
 
     def __post_init__(self) -> None:
         give = (self.give,) if self.give is None or isinstance(self.give, str) else tuple(self.give)
@@ -62,6 +71,14 @@ class Rule:
             raise InputError(f"A rule needs delay=(least, most) and min_gap of 0 or more, not {delay}, {self.min_gap}.")
         if self.max_doses is not None:
             require_count(self.max_doses, "max_doses")
+        if self.amount is not None:
+            amount = tuple(self.amount) if isinstance(self.amount, Iterable) else (self.amount, self.amount)
+            for number in amount:
+                require_number(number, "A rule's amount", above=0)
+            if len(amount) != 2 or amount[0] > amount[1]:
+                raise InputError(f"A rule's amount is one number or (least, most), not {self.amount!r}.")
+            object.__setattr__(self, "amount", (float(amount[0]), float(amount[1])))
+        object.__setattr__(self, "reads", as_names(self.reads))
         object.__setattr__(self, "give", give)
         object.__setattr__(self, "delay", (float(delay[0]), float(delay[1])))
 
@@ -72,7 +89,9 @@ class Rule:
 
     def __str__(self) -> str:
         lead = "after" if isinstance(self.when, str) else "at"
-        return f"{lead} {self.when} give {' or '.join(name or 'nothing' for name in self.give)}"
+        ends = () if self.amount is None else dict.fromkeys(f"{end:g}" for end in np.ravel(self.amount))
+        amount = f"{' to '.join(ends)} of " if ends else ""
+        return f"{lead} {self.when} give {amount}{' or '.join(name or 'nothing' for name in self.give)}"
 
 
 def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Agent:
@@ -83,11 +102,13 @@ def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Age
         else:
             require_known(rule.when, [name for name in data.types if name not in data.terminal], "trigger")
         for column, name in enumerate((name for name in rule.give if name is not None), start=1):
-            require_known(name, (*data.treatments, *data.infusions.values()), "treatment")
+            require_known(name, data.doses, "treatment")
             row[column] = data.types.index(name)
     allowed = options != NOTHING
     allowed[:, 0] = [None in rule.give for rule in rules]
     limits = [rule.when if isinstance(rule.when, Past) else None for rule in rules]
+    read = np.array([_is_read(rule, data) for rule in rules], bool).reshape(len(rules), len(readable(data)))
+    reads = np.flatnonzero(read.any(0))
     return Agent(
         when=np.array([data.types.index(rule.when) if isinstance(rule.when, str) else NONE for rule in rules], int),
         options=options,
@@ -103,7 +124,40 @@ def make_agent(rules: Sequence[Rule], data: EventData, features: int = 1) -> Age
         lasting=np.array([limit.lasting if limit else 0 for limit in limits], float),
         threshold_bounds=np.array([limit.bounds if limit else (0, 0) for limit in limits], float).reshape(-1, 2),
         threshold=np.full(len(rules), 0.5),
+        amount_bounds=np.array([rule.amount or (np.nan, np.nan) for rule in rules], float).reshape(-1, 2),
+        amount=np.full((len(rules), features), 0.5),
+        reads=reads,
+        is_read=read[:, reads],
+        slopes=np.zeros((len(rules), len(reads), options.shape[1] + 2)),
     )
+
+
+def readable(data: EventData) -> list[str]:
+    """What `Agent.reads` indexes."""
+    return [*data.covariate_names, *data.variables, FRAILTY]
+
+
+def _is_read(rule: Rule, data: EventData) -> list[bool]:
+    """A column of levels is read through all its indicators."""
+    names = readable(data)
+    for name in rule.reads:
+        require_known(name, dict.fromkeys([*(one.partition("=")[0] for one in names), *names]), "name in `reads`")
+    return [bool({name, name.partition("=")[0]} & set(rule.reads)) for name in names]
+
+
+def with_stated_amounts(agent: Agent) -> set[int]:
+    return set(agent.options[~np.isnan(agent.amount_bounds[:, 0])].ravel().tolist()) - {NOTHING}
+
+
+def stated_amounts(agent: Agent, drugs: np.ndarray) -> list[tuple[int, float]]:
+    """Treatments, with the least and the most that a rule gives while its readings are within one sd."""
+    found = []
+    for rule in np.flatnonzero(~np.isnan(agent.amount_bounds[:, 0])):
+        reach = np.abs(agent.slopes[rule, :, AMOUNT]).sum() + agent.spread
+        ends = agent.amount[rule].min() - reach, agent.amount[rule].max() + reach
+        kinds = set(agent.options[rule].tolist()) - {NOTHING}
+        found += [(int(drugs[kind]), between(agent.amount_bounds[rule], end)) for kind in kinds for end in ends]
+    return found
 
 
 def thresholds_at(agent: Agent, position: np.ndarray) -> np.ndarray:
@@ -182,7 +236,7 @@ def roles_of(data: EventData, structure: Structure) -> Roles:
 
 def _stops(data: EventData) -> tuple[np.ndarray, np.ndarray]:
     stop_of, start_of = np.full((2, len(data.types)), NONE)
-    for names in data.infusions.items():
-        start, stop = map(data.types.index, names)
-        stop_of[start], start_of[stop] = stop, start
+    for start, later in (*data.spells.items(), *data.changes.items()):
+        start_of[data.types.index(later)] = data.types.index(start)
+        stop_of[data.types.index(start)] = data.types.index(data.spells[start])
     return stop_of, start_of

@@ -45,15 +45,12 @@ def simulate(
     like = problem.data.sample(subjects, seed, repeat=True)
     if problem.donors is not None:
         like = problem.donors.carry_on(like, like.start + end)
-    past, visits = ~like.scored, like.measurements
+    past, visits = like.rows._replace(time=like.time - like.start[like.subject]).where(~like.scored), like.measurements
     visits = visits._replace(time=visits.time - like.start[visits.subject])
     data = replace(
-        like.blank(subjects, end),
+        like.blank(subjects, end).with_rows(past),
         covariates=like.covariates,
         origin=like.origin,
-        subject=like.subject[past],
-        time=(like.time - like.start[like.subject])[past],
-        kind=like.kind[past],
         measurements=visits.where(visits.time <= end),
     )
     fresh = problem.on(data)
@@ -91,6 +88,6 @@ def replicate(problem: HawkesProblem, values: Sequence[Values], seed: int, measu
 def _as_records(like: EventData, rollouts: Rollouts, draw: int) -> EventData:
     first, stop = draw * like.n_subjects, (draw + 1) * like.n_subjects
     rows = slice(*np.searchsorted(rollouts.rollout, [first, stop]))
-    subject, kind = rollouts.rollout[rows] - first, rollouts.kind[rows].astype(int)
-    records = replace(like, subject=subject, time=rollouts.time[rows], kind=kind, end=rollouts.end[first:stop])
-    return replace(records, measurements=rollouts.measurements)
+    own = rollouts.rows.where(rows)
+    records = like.with_rows(own._replace(subject=own.subject - first, kind=own.kind.astype(int)))
+    return replace(records, end=rollouts.end[first:stop], measurements=rollouts.measurements)

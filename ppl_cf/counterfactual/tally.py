@@ -14,7 +14,7 @@ DEPENDENT = 3.0  # a z score
 
 
 class Tally(NamedTuple):
-    counts: np.ndarray  # [draw, type]
+    totals: np.ndarray  # [draw, total] as `total_names` lists them
     time_at_risk: np.ndarray  # [draw]
     incidence: np.ndarray  # [draw, terminal type, time]
 
@@ -24,16 +24,16 @@ def tally(
 ) -> tuple[list[Tally], np.ndarray]:
     """A tally for each group of positions, and in which draws a record ran away."""
     data = replay.cohort.data
-    terminal, times = data.is_any(data.terminal), incidence_times(data, points)
+    terminal, times = np.flatnonzero(data.is_any(data.terminal)), incidence_times(data, points)
 
     def measure(worlds: Worlds) -> Any:
         rollouts, draws = replay.everyone(worlds), len(worlds.numbers)
-        counts = rollouts.counts(len(data.types)).reshape(draws, data.n_subjects, -1)
+        counts = rollouts.totals(data).reshape(draws, data.n_subjects, -1)
         lengths = rollouts.end.reshape(draws, -1) - data.start
 
         def over(members: np.ndarray) -> Tally:
             own, length = counts[:, members], lengths[:, members]
-            incidence = np.zeros((draws, terminal.sum(), len(times)))
+            incidence = np.zeros((draws, len(terminal), len(times)))
             for draw in range(draws if data.terminal else 0):
                 incidence[draw] = cumulative_incidence(length[draw], own[draw][:, terminal], times)
             return Tally(own.mean(1), length.mean(1), incidence)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.traces_plan import Plan, apply_plan, chunks, draw_classes, with_doses
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.fitting.fit import INTERVAL

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_cf.counterfactual.interventions import Course, Edit, Withhold, parts_of
-from ppl_cf.data.spells import Rows
+from ppl_cf.counterfactual.interventions import Course, Edit, Scale, Withhold, parts_of
+from ppl_cf.data.rows import Rows
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import DataWarning, InputError, require_number
 from ppl_cf.gp.posterior import Triggers
@@ -75,7 +75,7 @@ def apply_plan(plan: Plan, data: TraceData, doses: Rows, start: np.ndarray) -> P
     triggers = Triggers(np.full(len(names), np.inf), np.full(len(names), -np.inf), np.zeros(len(names)))
     ruled: set[int] = set()
     for step in steps:
-        if isinstance(step, Edit):
+        if isinstance(step, Edit) and not isinstance(step, Scale):
             course = step.apply(course)
         elif isinstance(step, Threshold):
             (kind,) = course.kinds_of(step.treatment)

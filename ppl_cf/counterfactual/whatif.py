@@ -23,6 +23,7 @@ from ppl_cf.data.ids import Among, Subjects
 from ppl_cf.data.records import EventData
 from ppl_cf.data.subgroups import subgroups
 from ppl_cf.data.tables import listing
+from ppl_cf.data.totals import observed_totals, total_names
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.hawkes.problem import HawkesProblem
@@ -74,7 +75,7 @@ class WhatIf:
     def _prepare(self, data: EventData, *, changed: bool = True, keeps_values: bool = False) -> Replay:
         problem = self.fit.problem.on(data)
         plan = make_plan(self.intervention if changed else [], problem, self.others)
-        return Replay(Cohort(problem, self.seed), plan, self.coupling, keeps_values=keeps_values)
+        return Replay(Cohort(problem, self.seed, company=self.fit.data), plan, self.coupling, keeps_values=keeps_values)
 
     @cached_property
     def completes_records(self) -> bool:
@@ -197,12 +198,14 @@ class WhatIf:
         >>> chance_of_more = (whatif.differences()["crisis"] > 0).mean()
         """
         members = self.members(among)
-        change = self._tally(members).counts - self.data.counts()[members].mean(0)
+        change = self._tally(members).totals - observed_totals(self.data)[members].mean(0)
         draws = pd.Index(np.flatnonzero(self._kept), name="draw")
-        return self._marked(pd.DataFrame(change, draws, list(self.data.types)))
+        return self._marked(pd.DataFrame(change, draws, total_names(self.data)))
 
     def summary(self, among: Among = "all", *, by: str | None = None, prob: float = 0.9) -> pd.DataFrame:
         """The mean count per subject in both worlds, and an interval for the difference. See also `.attrs`.
+
+        Further rows give the "time in" each episode, and the "amount of" each treatment that has amounts.
 
         Parameters
         ----------
@@ -221,8 +224,8 @@ class WhatIf:
         members = self.members(among)
 
         def counts(members: np.ndarray) -> pd.DataFrame:
-            table = _compared(self.data.counts()[members].mean(0), self._tally(members).counts, prob)
-            return table.set_axis(pd.Index(self.data.types, name="event"))
+            table = _compared(observed_totals(self.data)[members].mean(0), self._tally(members).totals, prob)
+            return table.set_axis(pd.Index(total_names(self.data), name="event"))
 
         table, start = self._by_subgroup(counts, members, by), self.data.start[members]
         table.attrs = {

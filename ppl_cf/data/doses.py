@@ -8,7 +8,7 @@ import pandas as pd
 
 from ppl_cf.data.cells import NO, NUMBER_IN_ANY_STYLE, Labels, as_flags, read_words
 from ppl_cf.data.names import Declared
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError
 

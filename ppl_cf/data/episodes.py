@@ -2,15 +2,18 @@
 
 import numbers
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.clock import read_times, slack
+from ppl_cf.data.clock import SECONDS_IN, Clock, read_times, slack
 from ppl_cf.data.follow_up import require_length
 from ppl_cf.data.measurements import Readings, average_repeats, read_values, until_end
-from ppl_cf.data.spells import Rows, run_starts
+from ppl_cf.data.records import Gaps
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.spells import merge_gaps, run_starts
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.tables import Reader, Source
 from ppl_cf.errors import InputError
@@ -29,8 +32,13 @@ def episodes(
     above: float | None = None,
     valid_for: float,
     clear_for: float = 0.0,
+    stops: bool = False,
     subjects: Source | None = None,
     columns: Mapping[str, str | None] | None = None,
+    unit: str | None = None,
+    timezone: str | None = None,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Episodes:
@@ -41,10 +49,13 @@ def episodes(
     during an episode, when a new one cannot begin. Risk thus depends on the past alone, and an episode first seen
     after a gap gives no onset.
 
+    With `stops`, the events are for `read_events(episodes=[name])`, and there are no gaps. An episode then runs while
+    an abnormal reading is current, so its length is the time that the chart shows past the threshold.
+
     Parameters
     ----------
     measurements
-        A table or file with the columns subject, time (numeric) and value.
+        A table or file with the columns subject, time and value. Date-times need `subjects`, with start and end.
     name
         What to call the onsets.
     below, above
@@ -54,10 +65,12 @@ def episodes(
     clear_for
         How long after its last abnormal reading an episode lasts at least, so that values which hover at the threshold
         make one episode.
+    stops
+        Whether to give each episode its stop, the event "<name> stop".
     subjects
         The subjects table. With it, gaps are cut to each window, and a subject with no readings is one gap. Without it,
         the first and last gaps are endless.
-    columns, decimal, encoding
+    columns, unit, timezone, dayfirst, date_format, decimal, encoding
         As in `read_events`.
 
     Examples
@@ -72,26 +85,35 @@ def episodes(
     low, high = _normal_range(below, above)
     require_length(valid_for, "valid_for")
     require_length(clear_for, "clear_for", zero_allowed=True)
-    reader = Reader({} if columns is None else columns, encoding, decimal)
+    reader = Reader({} if columns is None else columns, encoding, decimal, dayfirst, date_format, timezone)
     reader.require_keys(["subject", "time", "value", "event", "start", "end"])
     table = reader.open(measurements, "measurements", ["subject", "time", "value"])
     listed = None if subjects is None else reader.open(subjects, "subjects", SUBJECT_PARTS)
     reader.require_mapped_columns()
     roster = Roster.seen_in(table) if listed is None else Roster.listed_in(listed)
-    clock, start, end = roster.windows(None, None, None)
+    clock, start, end = roster.windows(None, None, unit)
     if not roster.table.has("start"):
         start = np.full(len(roster), -np.inf if listed is None else 0.0)
 
     table, value = read_values(table)
     subject = roster.locate(table)
     times = read_times(table, table.column("time"))
-    if clock.converted or times.dtype.kind != "f":
-        raise InputError("episodes needs numeric times. Turn date-times into hours since each subject's start first.")
+    if times.dtype.kind != "f" and (clock.origin is None or np.isinf(end).any()):
+        raise InputError("episodes needs numeric times, or else subjects= with each one's start and end as date-times.")
+    if times.dtype.kind == "f" and clock.origin is not None and unit is None:
+        raise InputError("The times are numbers and the starts are date-times. Say what they count, with unit='hours'.")
     time = clock.read(times, subject, table.source)
     time, kept = until_end(subject, time, start, end, reader, "measurements")
     subject, time, value = average_repeats(Readings(subject[kept], time[kept], value[kept]), reader)
 
     abnormal = (value < low) | (value > high)
+    ids, at = roster.ids, partial(_as_given, clock, is_dated=times.dtype.kind == "M")
+    if stops:
+        rows = _starts_and_stops(subject, time, abnormal, end, valid_for, clear_for)
+        reader.finish()
+        names = np.array([name, f"{name} stop"])[rows.kind]
+        events = pd.DataFrame({"subject": ids[rows.subject], "time": at(rows.subject, rows.time), "event": names})
+        return Episodes(events, pd.DataFrame(columns=["subject", "event", "start", "stop"]))
     since, until = _risk_after_each(subject, time, abnormal, valid_for, clear_for)
     at_risk = since < until
     follows = ~run_starts(subject)
@@ -102,11 +124,35 @@ def episodes(
     )
     gap_subject, gap_start, gap_stop = _complement(subject[at_risk], since[at_risk], until[at_risk], start, end)
     reader.finish()
-    ids = roster.ids
+    edges = {"start": at(gap_subject, gap_start), "stop": at(gap_subject, gap_stop)}
     return Episodes(
-        pd.DataFrame({"subject": ids[subject[onset]], "time": time[onset], "event": name}),
-        pd.DataFrame({"subject": ids[gap_subject], "event": name, "start": gap_start, "stop": gap_stop}),
+        pd.DataFrame({"subject": ids[subject[onset]], "time": at(subject[onset], time[onset]), "event": name}),
+        pd.DataFrame({"subject": ids[gap_subject], "event": name, **edges}),
     )
+
+
+def _as_given(clock: Clock, subject: np.ndarray, time: np.ndarray, *, is_dated: bool) -> np.ndarray | pd.DatetimeIndex:
+    if not is_dated or clock.origin is None:
+        return time
+    elapsed = np.rint(time * SECONDS_IN[str(clock.unit)] * 1e6).astype("timedelta64[us]")
+    moments = pd.DatetimeIndex(clock.origin[subject] + elapsed)
+    return moments.tz_localize("UTC").tz_convert(clock.timezone) if clock.zoned else moments
+
+
+def _starts_and_stops(
+    subject: np.ndarray, time: np.ndarray, abnormal: np.ndarray, end: np.ndarray, valid_for: float, clear_for: float
+) -> Rows:
+    """Of kinds 0 and 1. An abnormal reading holds while it is current, and at least for `clear_for`."""
+    until = np.maximum(_current_until(subject, time, valid_for), time + clear_for)[abnormal]
+    subject, time = subject[abnormal], time[abnormal]
+    spells = merge_gaps(Gaps(subject, np.zeros_like(subject), time, until), 1)
+    rows = Rows(spells.subject, spells.start, spells.kind).joined(Rows(spells.subject, spells.stop, spells.kind + 1))
+    return rows.where(rows.time <= end[rows.subject]).sorted()
+
+
+def _current_until(subject: np.ndarray, time: np.ndarray, valid_for: float) -> np.ndarray:
+    following = np.where(np.roll(run_starts(subject), -1), np.inf, np.roll(time, -1))
+    return np.where(following <= time + valid_for + slack(valid_for, time), following, time + valid_for)
 
 
 def _normal_range(below: float | None, above: float | None) -> tuple[float, float]:
@@ -123,9 +169,7 @@ def _risk_after_each(
     subject: np.ndarray, time: np.ndarray, abnormal: np.ndarray, valid_for: float, clear_for: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The spell (since, until] of risk that each reading opens. It is empty after an abnormal one."""
-    following = np.where(np.roll(run_starts(subject), -1), np.inf, np.roll(time, -1))
-    rounding = slack(valid_for, time)
-    until = np.where(following <= time + valid_for + rounding, following, time + valid_for)
+    until, rounding = _current_until(subject, time, valid_for), slack(valid_for, time)
     latest = np.maximum.accumulate(np.where(abnormal, np.arange(len(time)), -1))
     cleared = np.where((latest >= 0) & (subject[latest] == subject), time[latest] + clear_for, -np.inf)
     since = np.where(cleared > time + rounding, cleared, time)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from ppl_cf.data import layouts
+from ppl_cf.data.amounts import read_amounts, treatments_with_amounts, with_rates
 from ppl_cf.data.cells import holds_lists, read_labels
 from ppl_cf.data.clock import Clock, Moment, slack
 from ppl_cf.data.covariates import choose_covariates, is_all, read_covariates, require_no_hindsight
 from ppl_cf.data.doses import dose_at_start, find_arm, heed_amounts
 from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_clock_from_zero, require_length, snap
 from ppl_cf.data.names import Declared, Names, as_names, count_labels, tally
+from ppl_cf.data.pharmacometric import from_pharmacometric, is_pharmacometric
 from ppl_cf.data.plausible import Limits
 from ppl_cf.data.records import EventData, Gaps
-from ppl_cf.data.spells import Rows, alternate_infusions, inside_gaps, merge_gaps, run_starts
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.spells import alternate, inside_gaps, merge_gaps, run_starts
 from ppl_cf.data.start_stop import from_start_stop, is_start_stop
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.survival import as_start_stop, is_survival_table, require_no_censoring_rows
@@ -35,6 +38,7 @@ def read_events(
     end: Moment | Sequence[float] | None = None,
     start: Moment | None = None,
     infusions: Names | Mapping[str, str] = (),
+    episodes: Names | Mapping[str, str] = (),
     gaps: Source | None = None,
     measurements: Source | None = None,
     variables: Names | None = None,
@@ -56,8 +60,9 @@ def read_events(
     Parameters
     ----------
     table_or_path
-        A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event. Survival tables,
-        start-stop rows, MEDS, a row for each sequence, and tick's arrays are recognised too.
+        A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event, and perhaps
+        amount: that of a dose, or an infusion's rate. Survival tables, start-stop rows, MEDS, pharmacometric tables, a
+        row for each sequence, and tick's arrays are recognised too.
     treatments, outcomes, terminal
         The events in each role. A terminal event ends its subject's record.
     horizon
@@ -69,6 +74,8 @@ def read_events(
     infusions
         The treatments that run until a stop: the event "<name> stop", the event that a dict gives for the name, or the
         time in a `stop` column.
+    episodes
+        The outcomes that last until a stop, such as ventilation. They are spelt as infusions are.
     gaps
         A table with the columns subject, event, start and stop: spells (start, stop] when a type went unrecorded.
     measurements
@@ -101,14 +108,12 @@ def read_events(
     """
     reader = Reader({} if columns is None else columns, encoding, decimal, dayfirst, date_format, timezone)
     reader.require_keys(layouts.OUR_COLUMNS)
-    declared = Declared.check(outcomes, terminal, treatments, infusions, rename)
+    declared = Declared.check(outcomes, terminal, treatments, infusions, rename, episodes)
     _require_horizon(horizon, declared)
 
     subject_table = None if subjects is None else reader.open(subjects, "subjects", SUBJECT_PARTS)
     gap_tables = [] if gaps is None else [reader.open(gaps, "gaps", ["subject", "event", "start", "stop"])]
     value_table = None if measurements is None else reader.open(measurements, "measurements", VALUE_PARTS)
-    if value_table is None and (variables is not None or limits is not None):
-        raise InputError("variables= and limits= describe a table of measured values. Give one with measurements=.")
     if isinstance(table_or_path, list | tuple | np.ndarray):
         table, implied, _ = layouts.from_arrays(table_or_path, as_names(nodes), declared, end, reader)
         if subject_table is None and implied is not None:
@@ -116,7 +121,12 @@ def read_events(
     else:
         table = reader.open(table_or_path, "events", ["subject", "time", "event", "stop", "status"])  # type: ignore[arg-type]
     reader.require_mapped_columns()
-    if not declared.endings:
+    if value_table is None and is_pharmacometric(table):
+        table, implied, value_table = from_pharmacometric(table, declared, covariates, group, has_end=end is not None)
+        subject_table = implied if subject_table is None else subject_table
+    if value_table is None and (variables is not None or limits is not None):
+        raise InputError("variables= and limits= describe a table of measured values. Give one with measurements=.")
+    if not declared.endings and value_table is None:
         raise InputError(f"Name at least one event in outcomes= or terminal=.{_other_events(table, declared)}")
     if table.has("time") and holds_lists(table.column("time")):
         table, implied, _ = layouts.from_sequences(table)
@@ -150,6 +160,7 @@ def read_events(
     limit = starts + (np.inf if horizon is None else horizon)
     reader.note((ends > limit + slack(ends - starts, ends)).sum(), "{} records run past the horizon and are cut there.")
     stated_ends = np.minimum(ends, limit)  # before terminal events cut them
+    with_amounts = treatments_with_amounts(rows, declared)
     rows, ends = _follow(rows, stop, starts, stated_ends, limit, declared, roster, table.source)
     if some_undeclared:
         require_no_censoring_rows(table, rows, starts, ends, declared, roster, clock)
@@ -165,6 +176,9 @@ def read_events(
         subject=rows.subject,
         time=rows.time,
         kind=rows.kind,
+        amount=rows.amounts if with_amounts else None,
+        with_amounts=with_amounts,
+        episodes=declared.episodes,
         group=roster.groups(group),
         covariates=np.column_stack([np.empty((len(roster), 0)), *baseline.values()]),
         covariate_names=tuple(baseline),
@@ -227,7 +241,7 @@ def _read_rows(table: Table, declared: Declared, roster: Roster, clock: Clock) -
         )
     table, kind = heed_amounts(table, kind, declared)
     subject = roster.locate(table)
-    rows = Rows(subject, clock.column(table, "time", subject), kind)
+    rows = Rows(subject, clock.column(table, "time", subject), kind, read_amounts(table, kind, declared))
     return rows, read_stops(table, rows, declared, clock)
 
 
@@ -258,16 +272,25 @@ def _read_arms(
 
 
 def read_stops(table: Table, rows: Rows, declared: Declared, clock: Clock) -> np.ndarray | None:
-    if not table.has("stop") or not declared.treatments:
+    if not table.has("stop") or not (declared.treatments or declared.episodes):
         return None
     stop = clock.column(table, "stop", rows.subject, optional=True, endless=True)
-    infused = np.isin(rows.kind, declared.kinds_of(declared.infusions))
-    table.refuse(infused & (stop < rows.time), table.column("stop"), "That is before the infusion starts. Correct it.")
+    infused = np.isin(rows.kind, declared.kinds_of(declared.spells))
+    what = "infusion or episode" if declared.episodes else "infusion"
+    table.refuse(infused & (stop < rows.time), table.column("stop"), f"That is before the {what} starts. Correct it.")
     table.reader.warn(
         (np.isin(rows.kind, declared.kinds_of(declared.treatments)) & ~infused & (stop > rows.time)).sum(),
         "Ignored the stop of {} doses, whose treatment is not listed in infusions=.",
     )
     return stop if infused.any() else None
+
+
+def as_spells(rows: Rows, stop: np.ndarray | None, declared: Declared, reader: Reader) -> Rows:
+    """The rows, with each infusion and episode as starts, changes of rate and stops."""
+    if not declared.spells:
+        return rows
+    alternating = alternate(rows, stop, declared, reader)
+    return alternating if rows.amount is None else with_rates(alternating, rows, stop, declared)
 
 
 def _follow(
@@ -286,9 +309,7 @@ def _follow(
     if not keep.all():
         rows, stop = rows.where(keep), None if stop is None else stop[keep]
     rows = rows._replace(time=snap(rows.time, start, end, rows.subject))
-    if declared.infusions:
-        stop = None if stop is None else snap(stop, start, end, rows.subject)
-        rows = alternate_infusions(rows, stop, declared, reader)
+    rows = as_spells(rows, None if stop is None else snap(stop, start, end, rows.subject), declared, reader)
     kept = drop_late(rows, end, end == limit, declared, reader)
     if len(rows.time) and not len(kept.time):
         raise InputError(
@@ -318,10 +339,13 @@ def _read_gaps(tables: list[Table], data: EventData, declared: Declared, roster:
         start, stop = (clock.column(table, ours, subject, endless=True) for ours in ("start", "stop"))
         table.refuse(stop < start, table.column("stop"), "That is before the gap starts. Correct it.")
         parts.append((subject, kind, start, stop))
+        for name, change in data.changes.items():  # where a stop would go unrecorded, so would a change
+            own = kind == data.types.index(data.infusions[name])
+            parts.append((subject[own], np.full(own.sum(), data.types.index(change)), start[own], stop[own]))
     given = Gaps(*map(np.concatenate, zip(*parts, strict=True)))
     gaps = merge_gaps(given, len(data.types))
 
-    inside = np.flatnonzero(inside_gaps(Rows(data.subject, data.time, data.kind), gaps, len(data.types)))
+    inside = np.flatnonzero(inside_gaps(data.rows, gaps, len(data.types)))
     if len(inside):
         row = inside[:1]
         raise InputError(
@@ -344,6 +368,6 @@ def _note_oddities(data: EventData, reader: Reader) -> None:
     reader.note(repeats.sum(), "{} rows repeat another exactly, and were kept as tied events.")
     early = ~data.scored & data.is_any(data.outcomes)[data.kind]
     reader.note(early.sum(), "{} outcomes at or before their subject's start are history, and are not scored.")
-    counts = np.bincount(data.kind, minlength=len(data.types))
-    absent = [name for name, count in zip(data.types, counts, strict=True) if not count]
+    counts, changes = np.bincount(data.kind, minlength=len(data.types)), data.changes.values()
+    absent = [name for name, count in zip(data.types, counts, strict=True) if not count and name not in changes]
     reader.note(len(absent), f"Declared, but with no events: {listing(absent, 20)}.")

@@ -6,7 +6,8 @@ import numpy as np
 
 from ppl_cf.data.clock import slack
 from ppl_cf.data.names import Declared, tally
-from ppl_cf.data.spells import Rows, run_starts
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.spells import run_starts
 from ppl_cf.data.subjects import Roster
 from ppl_cf.data.tables import Reader
 from ppl_cf.errors import InputError
@@ -51,7 +52,7 @@ def end_at_terminal_events(
     """Each subject's end once terminal events are heeded, and which rows to keep: not a second terminal event."""
     at = np.flatnonzero(np.isin(rows.kind, declared.kinds_of(declared.terminal)))
     at = at[np.lexsort((rows.time[at], rows.subject[at]))]
-    subject, time, kind = rows.where(at)
+    subject, time, kind, _ = rows.where(at)
     early = time <= start[subject]
     if early.any():
         raise InputError(
@@ -80,7 +81,7 @@ def end_at_terminal_events(
 def drop_late(rows: Rows, end: np.ndarray, at_horizon: np.ndarray, declared: Declared, reader: Reader) -> Rows:
     """Leave out, and count by type, the events after each subject's end."""
     late = rows.time > end[rows.subject]
-    subject, _, kind = rows.where(late)
+    subject, _, kind, _ = rows.where(late & (rows.kind < len(declared.types)))  # the rest are changes of rate
     for why, these in (("past the horizon", at_horizon[subject]), ("after their subject's end", ~at_horizon[subject])):
         counts = dict(
             zip(declared.types, np.bincount(kind[these], minlength=len(declared.types)).tolist(), strict=True)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ppl_cf.data.amounts import read_amounts, treatments_with_amounts
 from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment
 from ppl_cf.data.doses import heed_amounts
-from ppl_cf.data.events import read_stops
+from ppl_cf.data.events import as_spells, read_stops
 from ppl_cf.data.layouts import OUR_COLUMNS
 from ppl_cf.data.names import Declared
 from ppl_cf.data.records import EventData, Measurements
-from ppl_cf.data.spells import Rows, alternate_infusions
+from ppl_cf.data.rows import Rows
 from ppl_cf.data.tables import Reader, Source, Table, listing
 from ppl_cf.data.values import VALUE_PARTS, gathered, time_column, variables_in
 from ppl_cf.errors import InputError
@@ -25,8 +26,8 @@ def read_history(
     start: Moment | None = None,
     rename: Mapping[Any, str] | None = None,
     **settings: Any,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted times of one subject's events, and their kinds as positions in `like.types`.
+) -> Rows:
+    """One subject's events, sorted, with their kinds as positions in `like.types`.
 
     Numeric times are kept as they are. Date-times need `start`, and become `like.unit` since then. `settings` are
     those of `read_events`: columns, timezone, dayfirst, date_format, decimal and encoding.
@@ -36,18 +37,23 @@ def read_history(
     table = reader.open(table_or_path, "history", ["subject", "time", "event"])
     reader.require_mapped_columns()
     if not len(table):
-        return np.zeros(0), np.zeros(0, int)
+        return like.blank(1, 1.0).rows
     _require_one_subject(table)
-    declared = Declared.check(like.outcomes, like.terminal, like.treatments, like.infusions, rename)
+    declared = Declared.check(like.outcomes, like.terminal, like.treatments, like.infusions, rename, like.episodes)
     table, kind = heed_amounts(*declared.select(table, "rows"), declared)
     clock, subject = _clock(reader, like, start), np.zeros(len(kind), int)
     rows = Rows(subject, clock.column(table, "time", subject), kind)
+    if like.with_amounts and (amount := read_amounts(table, kind, declared)) is not None:
+        rows = rows._replace(amount=np.where(like.is_any(like.with_amounts)[kind], amount, np.nan))
+    with_amounts = treatments_with_amounts(rows, declared)
+    if lacking := [name for name in like.with_amounts if name in declared.occurring(kind) and name not in with_amounts]:
+        raise InputError(f"{table.source} gives no amount for {listing(lacking)}, as the study did. Add that column.")
     stop = read_stops(table, rows, declared, clock)
     _require_unit(clock)
-    if declared.infusions:
-        rows = alternate_infusions(rows, stop, declared, reader)
+    rows = as_spells(rows, stop, declared, reader)
     reader.finish()
-    return rows.sorted()[1:]
+    own_types = (*declared.types, *(change for name, change in like.changes.items() if name in with_amounts))
+    return rows._replace(kind=np.array([like.types.index(name) for name in own_types])[rows.kind]).sorted()
 
 
 def read_values_so_far(

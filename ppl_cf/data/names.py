@@ -30,13 +30,26 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     return tuple(str(name) for name in (names if is_list_like(names) else [names]))
 
 
+def change_of(infusion: str) -> str:
+    """The event by which a running infusion takes another rate."""
+    return f"{infusion} change"
+
+
+def _with_stops(names: Names | Mapping[str, str], setting: str, role: str) -> dict[str, str]:
+    stops = dict(names) if isinstance(names, Mapping) else {name: f"{name} stop" for name in as_names(names)}
+    if not all(isinstance(name, str) for pair in stops.items() for name in pair):
+        raise InputError(f"{setting}= lists {role}, or maps each to its stop: {{'pressor': 'pressor off'}}.")
+    return stops
+
+
 @dataclass(frozen=True)
 class Declared:
-    outcomes: tuple[str, ...]
+    outcomes: tuple[str, ...]  # the stops of episodes are the last of them
     terminal: tuple[str, ...]
     treatments: tuple[str, ...]
     infusions: dict[str, str]
     rename: dict[str, str]  # a folded name in the table -> a declared name
+    episodes: dict[str, str]
 
     @classmethod
     def check(
@@ -46,15 +59,20 @@ class Declared:
         treatments: Names,
         infusions: Names | Mapping[str, str],
         rename: Mapping[Any, str] | None,
+        episodes: Names | Mapping[str, str] = (),
     ) -> Declared:
-        if not isinstance(infusions, Mapping):
-            infusions = {name: f"{name} stop" for name in as_names(infusions)}
-        if not all(isinstance(name, str) for pair in infusions.items() for name in pair):
-            raise InputError("infusions= lists treatments, or maps each to its stop: {'pressor': 'pressor off'}.")
+        infusions, episodes = (
+            _with_stops(infusions, "infusions", "treatments"),
+            _with_stops(episodes, "episodes", "outcomes"),
+        )
+        for name in episodes:
+            if name not in as_names(outcomes):
+                raise InputError(f"The episode {name!r} is not among the outcomes. List it in outcomes= too.")
+        outcomes = (*(name for name in as_names(outcomes) if name not in episodes.values()), *episodes.values())
         if not isinstance(rename, Mapping | None) or any(map(is_list_like, (rename or {}).values())):
             raise InputError("rename= maps the table's event names to declared ones, as in rename={'MAP<65': 'low'}.")
         renamed = {fold(theirs): ours for theirs, ours in (rename or {}).items()}
-        declared = cls(as_names(outcomes), as_names(terminal), as_names(treatments), dict(infusions), renamed)
+        declared = cls(outcomes, as_names(terminal), as_names(treatments), infusions, renamed, episodes)
         require_within("event types", len(declared.types), "Merge related events with rename=.")
         for name, times in Counter(declared.types).items():
             if times > 1:
@@ -69,6 +87,11 @@ class Declared:
     @property
     def types(self) -> tuple[str, ...]:
         return self.outcomes + self.terminal + self.treatments + tuple(self.infusions.values())
+
+    @property
+    def spells(self) -> dict[str, str]:
+        """All that runs until a stop, with that stop."""
+        return self.episodes | self.infusions
 
     @property
     def endings(self) -> tuple[str, ...]:
@@ -86,6 +109,7 @@ class Declared:
         exact = {name: kind for kind, name in enumerate(self.types)}
         folded = Counter(map(fold, self.types))
         loose = {fold(name): kind for name, kind in exact.items() if folded[fold(name)] == 1}
+        loose = {fold(change_of(name)): exact[name] for name in self.infusions} | loose
         renamed = {theirs: exact[ours] for theirs, ours in self.rename.items()}
 
         def kind_of(code: str) -> int:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.censoring import Censoring
+from ppl_cf.data.names import change_of
+from ppl_cf.data.rows import Rows
 from ppl_cf.errors import InputError, require_known
 
 
@@ -61,8 +63,8 @@ class EventData:
 
     Events are sorted by (subject, time, kind); `subject` indexes `ids` and `kind` indexes `types`. A subject is
     watched over (start, end]. Events at or before the start are history, and none lies after the end. A terminal
-    event is at its subject's end. An infusion's starts and stops alternate, at distinct times, a start first.
-    No measurement lies after its subject's end.
+    event is at its subject's end. The starts and stops of an infusion or an episode alternate, at distinct times, a
+    start first; a change of rate lies between them. No measurement lies after its subject's end.
     """
 
     outcomes: tuple[str, ...]
@@ -87,10 +89,37 @@ class EventData:
     timezone: str | None = None  # of the local clock, where `origin` is in UTC
     variables: tuple[str, ...] = ()  # what `measurements.variable` indexes
     measurements: Measurements = field(default_factory=Measurements.none)
+    amount: np.ndarray | None = None  # [event] of a dose, or an infusion's new rate; NaN where there is none
+    with_amounts: tuple[str, ...] = ()  # the treatments that have them
+    episodes: dict[str, str] = field(default_factory=dict)  # an outcome -> its stop, which is an outcome too
 
     @property
     def types(self) -> tuple[str, ...]:
-        return self.outcomes + self.terminal + self.treatments + tuple(self.infusions.values())
+        return self.outcomes + self.terminal + self.doses
+
+    @property
+    def doses(self) -> tuple[str, ...]:
+        """The types that clinicians decide on: treatments, and the stops and changes of infusions."""
+        return (*self.treatments, *self.infusions.values(), *self.changes.values())
+
+    @property
+    def changes(self) -> dict[str, str]:
+        """Each infusion that has rates, and the event by which its rate changes."""
+        return {name: change_of(name) for name in self.infusions if name in self.with_amounts}
+
+    @property
+    def spells(self) -> dict[str, str]:
+        """All that runs until a stop, with that stop."""
+        return self.episodes | self.infusions
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.subject, self.time, self.kind, self.amount)
+
+    def with_rows(self, rows: Rows) -> EventData:
+        """The same subjects with other events."""
+        amount = rows.amounts if self.with_amounts else None
+        return replace(self, subject=rows.subject, time=rows.time, kind=rows.kind, amount=amount)
 
     @property
     def n_subjects(self) -> int:
@@ -137,6 +166,7 @@ class EventData:
             subject=none,
             time=np.zeros(0),
             kind=none,
+            amount=np.zeros(0) if self.with_amounts else None,
             gaps=Gaps.none(),
             measurements=Measurements.none(),
             horizon=float(end) if self.terminal else None,
@@ -167,6 +197,7 @@ class EventData:
             subject=subject,
             time=self.time[rows],
             kind=self.kind[rows],
+            amount=None if self.amount is None else self.amount[rows],
             gaps=Gaps(gap_subject, *(column[gap_rows] for column in self.gaps[1:])),
             measurements=self.measurements.where(measured_rows)._replace(subject=measured_subject),
         )
@@ -192,9 +223,10 @@ class EventData:
 
     @property
     def events(self) -> pd.DataFrame:
-        """Columns subject, time, event."""
+        """Columns subject, time, event; and amount, if some treatment has one."""
         names = np.array(self.types, dtype=object)
-        return pd.DataFrame({"subject": self.ids[self.subject], "time": self.time, "event": names[self.kind]})
+        table = pd.DataFrame({"subject": self.ids[self.subject], "time": self.time, "event": names[self.kind]})
+        return table if self.amount is None else table.assign(amount=self.amount)
 
     @property
     def values(self) -> pd.DataFrame:
@@ -221,9 +253,10 @@ class EventData:
     def summary(self) -> pd.DataFrame:
         """For each type: its role, its events inside the windows, and the subjects who had one."""
         counts = self.counts()
-        roles = ["outcome"] * len(self.outcomes) + ["terminal"] * len(self.terminal)
+        of_episodes = dict.fromkeys(self.episodes, "episode") | dict.fromkeys(self.episodes.values(), "episode stop")
+        roles = [of_episodes.get(name, "outcome") for name in self.outcomes] + ["terminal"] * len(self.terminal)
         roles += ["infusion" if name in self.infusions else "treatment" for name in self.treatments]
-        roles += ["infusion stop"] * len(self.infusions)
+        roles += ["infusion stop"] * len(self.infusions) + ["change of rate"] * len(self.changes)
         return pd.DataFrame(
             {
                 "role": roles,

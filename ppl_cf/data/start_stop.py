@@ -44,6 +44,8 @@ def subject_column(table: Table) -> pd.Series:
 
 def from_start_stop(table: Table, declared: Declared, covariates: Names | None, group: str | None) -> Layout:
     """A subject is watched over each row's (start, stop], and the status says what came at the stop."""
+    if declared.episodes:
+        raise InputError(f"{table.source} has start-stop rows. For episodes=, give a row for each start and each stop.")
     table, first, start, stop = _rows_in_order(table)
     who = subject_column(table)
 

@@ -9,7 +9,7 @@ from ppl_cf.data.cells import CENSORED, read_labels, read_words
 from ppl_cf.data.clock import Clock, Moment, is_dated, read_moment, read_times, slack
 from ppl_cf.data.follow_up import require_clock_from_zero
 from ppl_cf.data.names import Declared
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.data.start_stop import PARTS, subject_column
 from ppl_cf.data.subjects import Roster
 from ppl_cf.data.tables import Table

@@ -13,7 +13,8 @@ from ppl_cf.data.doses import Arm, dose_at_start, find_arm, heed_amounts, no_arm
 from ppl_cf.data.files import fold
 from ppl_cf.data.layouts import require_no_status
 from ppl_cf.data.names import Declared, count_labels
-from ppl_cf.data.spells import Rows, varies_within
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.spells import varies_within
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.tables import Table, listing
 from ppl_cf.errors import InputError

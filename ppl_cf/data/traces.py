@@ -12,7 +12,8 @@ from ppl_cf.data.follow_up import looks_like_unix_time
 from ppl_cf.data.measurements import NOT_MEASURED, Readings, average_repeats, read_values, until_end
 from ppl_cf.data.names import as_names
 from ppl_cf.data.records import rows_of
-from ppl_cf.data.spells import Rows, run_starts
+from ppl_cf.data.rows import Rows
+from ppl_cf.data.spells import run_starts
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
 from ppl_cf.data.tables import Reader, Source, Table, listing
 from ppl_cf.data.trace_doses import DOSE_PARTS, MEASUREMENT_PARTS, DoseSources, doses_by_name, doses_in_table
@@ -163,7 +164,7 @@ def read_traces(
     _check_clocks(readings, doses, table)
     time, kept = until_end(doses.subject, doses.time, starts, ends, reader, "doses")
     doses = doses._replace(time=time).where(kept).sorted()
-    reader.note((~run_starts(*doses)).sum(), "{} doses repeat another exactly, and were kept.")
+    reader.note((~run_starts(*doses[:3])).sum(), "{} doses repeat another exactly, and were kept.")
 
     _note_unused(table, MEASUREMENT_PARTS, [*sources.columns, *NOT_MEASURED])
     _note_unused(roster.table, SUBJECT_PARTS, [*sources.columns, *as_names(group)])
@@ -171,7 +172,7 @@ def read_traces(
         _note_unused(given, DOSE_PARTS, ["given"])
     groups = roster.groups(group)
     everyone = TraceData(
-        roster.ids, groups, *readings, *doses, sources.names, transform, clock.unit, clock.origin, reader.finish()
+        roster.ids, groups, *readings, *doses[:3], sources.names, transform, clock.unit, clock.origin, reader.finish()
     )
     return everyone.take(measured) if len(unmeasured) else everyone
 

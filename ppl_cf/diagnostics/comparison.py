@@ -89,6 +89,7 @@ def _same_evidence(one: Fit[Any], other: Fit[Any]) -> bool:
         if isinstance(data, EventData):  # time at risk is scored as well as events
             arrays += [np.array(data.types), data.kind, data.start, data.end, *data.gaps, *data.measurements]
             arrays.append(np.array(fit.problem.structure.choices))  # a chance and a density do not compare
+            arrays.append(np.array(fit.problem.structure.titrated))
         return arrays
 
     ours, theirs = scored(one), scored(other)

@@ -9,7 +9,7 @@ from ppl_cf.compute import in_float64
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.structure import Pairs, Parameters
+from ppl_cf.hawkes.structure import Parameters, Structure
 
 LEAST_SHARE = 0.02
 
@@ -72,7 +72,7 @@ def identifiability(fit: Fit[HawkesProblem]) -> Finding:
     return finding("identifiability", figure + (f"; not {listing(unseen)}" if unseen else ""), advice, warn=unseen)
 
 
-def spectral_radii(parameters: Parameters, infusions: Pairs, covariates: np.ndarray) -> np.ndarray:
+def spectral_radii(parameters: Parameters, structure: Structure, covariates: np.ndarray) -> np.ndarray:
     """[state] of the matrix of expected children. Above 1, descendants grow without bound.
 
     It is taken with every harmful exposure full, for the subjects whose covariates raise the rates most.
@@ -84,7 +84,8 @@ def spectral_radii(parameters: Parameters, infusions: Pairs, covariates: np.ndar
     effect = parameters.effect + np.einsum("tsc,wc->wts", modifier, covariates[worst])[:, None]
     log_scale = untreated[worst, None] + np.maximum(effect, 0).sum(-1)
     children = parameters.excitation / parameters.decay * np.exp(log_scale)[..., None]
-    for start, stop in infusions:
+    children = children @ np.eye(structure.types)[structure.sources]
+    for start, stop in structure.spells:
         # Starts and stops take turns, so each occurs at the rate 1 / (1/u + 1/v) <= w^2 u + (1 - w)^2 v, for any w.
         starts, stops = children[..., start, :], children[..., stop, :]
         weight = stops.sum(-1, keepdims=True) / ((starts + stops).sum(-1, keepdims=True) + 1e-300)
@@ -96,7 +97,7 @@ def stability(fit: Fit[HawkesProblem]) -> Finding:
     problem = fit.problem
     covariates = problem.covariates[: fit.data.n_subjects]
     radii, *drawn = (
-        spectral_radii(problem.parameters(values), problem.structure.infusions, covariates)
+        spectral_radii(problem.parameters(values), problem.structure, covariates)
         for values in (fit.centre, *fit.pick(100, 0))
     )
     unstable = np.mean(np.max(drawn, axis=1) >= 1)

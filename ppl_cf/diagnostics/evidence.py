@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppl_cf.counterfactual.plan import Plan
+from ppl_cf.counterfactual.plan import AskedAmount, Plan
 from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.records import EventData
+from ppl_cf.data.totals import time_in
+from ppl_cf.diagnostics.amount_support import amount_finding
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.diagnostics.negative_control import NegativeControl
 from ppl_cf.diagnostics.spare_state import SpareState
@@ -36,10 +38,11 @@ class Question(NamedTuple):
     spared: Collection[tuple[int, int]] = ()  # (treatment, state) in which it gives no dose all the same
     risks_of: EventData | None = None  # the records whose risks by the horizon it asks for
     only_when: Collection[tuple[int, Past]] = ()  # (treatment, condition), where it gives none unless one is met
+    amounts: Collection[AskedAmount] = ()
 
     @classmethod
     def of(cls, plan: Plan, risks_of: EventData | None = None) -> Question:
-        return cls(plan.named, plan.extends, plan.spared, risks_of, plan.only_when)
+        return cls(plan.named, plan.extends, plan.spared, risks_of, plan.only_when, plan.asked)
 
 
 class Evidence:
@@ -74,9 +77,13 @@ class Evidence:
         # Whoever does not end in one way is left to end in another, so competing risks stand or fall together.
         if doubted := [name for name in self.data.terminal if name in refused]:
             refused = dict.fromkeys(self.data.terminal, f"it competes with {' and '.join(doubted)}") | refused
+        for spell in self.data.episodes.items():  # an episode's length rests on both its ends
+            if why := next((refused[name] for name in spell if name in refused), None):
+                refused |= dict.fromkeys(spell, why)
         refused = {name: refused[name] for name in self.outcomes if name in refused}
         if refused and (reasons or len(refused) == len(self.outcomes)):
             reasons.append(by_reason(refused))
+        refused |= {time_in(name): refused[name] for name in self.data.episodes if name in refused}
         return Verdict(tuple(findings), tuple(reasons), refused)
 
     def _treatment_verdict(self, kind: int, question: Question) -> Verdict:
@@ -98,8 +105,11 @@ class Evidence:
         reasons |= {one: one.figure for one in intervals}
         choices = [self._choices(kind)] if kind in self.fit.problem.structure.choices else []
         reasons |= dict.fromkeys(choices, f"the chart all but dictates when {name} is given")
+        asked = [one for one in question.amounts if one.treatment == kind]
+        amounts = [amount_finding(self.fit, kind, asked)] if asked else []
+        reasons |= dict.fromkeys(amounts, f"such amounts of {name} were seldom or never given in like situations")
         return Verdict(
-            (subjects, *events.values(), overlap, *choices, control, spare_state, *intervals),
+            (subjects, *events.values(), overlap, *choices, *amounts, control, spare_state, *intervals),
             tuple(reason for one, reason in reasons.items() if one.verdict == "fail"),
             dict.fromkeys(thin, TOO_FEW_EVENTS),
         )

@@ -31,7 +31,7 @@ def _rounding(data: EventData) -> float:
 def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     """Columns event, residual: the expected count between events of a type, which is Exponential(1) if the model holds.
 
-    States are one path drawn from their posterior. Records are laid end to end, so censored stretches count too.
+    States and frailties are one draw from their posterior. Records are laid end to end, so censored stretches count.
     Where times were rounded, each event is put at random within the tick that it closes.
     """
     # In random order: ids often follow the length of survival, which would bunch the events.
@@ -39,13 +39,14 @@ def rescaled_gaps(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
     problem = fit.problem.on(data.take(rng.permutation(data.n_subjects)))
     cohort = Cohort(problem, seed, fine=True)
     timeline = cohort.timeline
-    path = np.asarray(cohort.abduct([fit.centre], np.zeros(1, int)).paths)[0, : len(timeline.time)]
-    reading = read_blocks(problem.structure, problem.parameters(fit.centre), cohort.packing, cohort.known)
+    world = cohort.abduct([fit.centre], np.zeros(1, int))
+    path, known = world.paths[0, : len(timeline.time)], cohort.known_at(world.nodes[0])
+    reading = read_blocks(problem.structure, problem.parameters(fit.centre), cohort.packing, known)
     clock = np.cumsum(reading.expected[np.arange(len(path)), path], axis=0)
     elapsed, tick = np.cumsum(timeline.width), problem.tick or _rounding(problem.data)
     tick = np.minimum(tick, timeline.time - problem.data.start[timeline.subject])
     moment = elapsed - tick * rng.random(len(elapsed))
-    tables = []
+    tables = [pd.DataFrame({"event": pd.Series(dtype="str"), "residual": pd.Series(dtype=float)})]
     # A choice at a visit has no waiting time.
     for kind in np.setdiff1d(problem.structure.modelled, problem.structure.choices):
         occurs = (timeline.kind == kind) & timeline.inside & timeline.recorded[:, kind]

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.records import EventData
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.diagnostics.finding import finding
 from ppl_cf.diagnostics.sensitivity import Sensitivity
 from ppl_cf.errors import InputError, require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.fitting.options import FitOptions
-from ppl_cf.hawkes.problem import HawkesProblem, Values
+from ppl_cf.hawkes.problem import HawkesProblem
 
 PLACEBO = "<placebo>"
 FAR = 3.0  # standard deviations; wider than the intervals, since every outcome and state is looked at
@@ -38,7 +38,7 @@ def placebo(fit: Fit[HawkesProblem], like: str, *, seed: int = 0) -> Sensitivity
         raise InputError("A placebo tests a fitted model, and these parameters were given.")
     problem = with_placebo(fit, like, seed)
     options = FitOptions(seed=seed, starts=1, robust=fit.options.robust, progress=fit.options.progress)
-    refit = type(fit).of(problem, options, _carried_over(fit, problem))
+    refit = type(fit).of(problem, options, problem.carried_over(fit.problem, fit.estimate.values))
     rows = []
     for outcome in fit.data.outcomes + fit.data.terminal:
         column = problem.coords["effect"].index(f"{PLACEBO} -> {outcome}")
@@ -84,11 +84,11 @@ def with_placebo(fit: Fit[HawkesProblem], like: str, seed: int) -> HawkesProblem
     doses, source = placebo_doses(data, like, seed), data.types.index(like)
     if not len(doses.time):
         raise InputError(f"{like!r} was given too seldom for a placebo to imitate it.")
-    place = len(data.types) - len(data.infusions)  # after the last treatment, before the stops
-    rows = Rows(data.subject, data.time, data.kind + (data.kind >= place))
+    place = len(data.outcomes + data.terminal + data.treatments)  # before the stops
+    rows = data.rows._replace(kind=data.kind + (data.kind >= place))
     rows = rows.joined(doses._replace(kind=doses.kind + place)).sorted()
     gaps = data.gaps._replace(kind=data.gaps.kind + (data.gaps.kind >= place))
-    dosed = replace(data, treatments=(*data.treatments, PLACEBO), gaps=gaps, **rows._asdict())
+    dosed = replace(data.with_rows(rows), treatments=(*data.treatments, PLACEBO), gaps=gaps)
 
     half_life = settings.half_life
     if half_life is None or isinstance(half_life, Mapping):
@@ -99,12 +99,3 @@ def with_placebo(fit: Fit[HawkesProblem], like: str, seed: int) -> HawkesProblem
     modelled = np.insert(np.isin(np.arange(len(data.types)), problem.structure.modelled), place, False)
     settings = replace(settings, half_life=half_life, pairs=pairs, step=problem.step)
     return HawkesProblem.bind(settings, dosed, modelled)
-
-
-def _carried_over(fit: Fit[HawkesProblem], problem: HawkesProblem) -> Values:
-    """The fit's mode, with the placebo's parameters at their priors' centres."""
-    values = problem.start(np.random.default_rng(0), 0)
-    for name, value in fit.estimate.values.items():
-        axis = problem.sites[name].dims[-1]
-        values[name][..., [problem.coords[axis].index(label) for label in fit.problem.coords[axis]]] = value
-    return values

@@ -31,8 +31,17 @@ def supported[FitT: Fit[HawkesProblem]](fit_with: Callable[[int], FitT]) -> FitT
     if not can_show_states(one.data, one.problem.structure.once):
         return one
     two = fit_with(2)
-    gain = _log_likelihood(two) - _log_likelihood(one)
-    return two if gain > gain_by_chance(len(two.density.site) - len(one.density.site)) else one
+    return two if gains_clearly(two, one) else one
+
+
+def gains_clearly(richer: Fit[HawkesProblem], plain: Fit[HawkesProblem]) -> bool:
+    gain = _log_likelihood(richer) - _log_likelihood(plain)
+    return gain > gain_by_chance(len(richer.density.site) - len(plain.density.site))
+
+
+def akaike(fit: Fit[HawkesProblem]) -> float:
+    """The log likelihood less the number of parameters, so that higher is better."""
+    return _log_likelihood(fit) - len(fit.density.site)
 
 
 def _log_likelihood(fit: Fit[HawkesProblem]) -> float:

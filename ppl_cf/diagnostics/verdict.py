@@ -3,12 +3,11 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
 
 from ppl_cf.diagnostics.finding import NOT_POSSIBLE, Finding, as_table, finding
-from ppl_cf.errors import FitWarning
+from ppl_cf.errors import PACKAGE, FitWarning
 
 TOO_FEW_EVENTS = "too few events"
 ASSUMES = "It still assumes that the model holds all confounding."
@@ -83,4 +82,4 @@ def marked(table: pd.DataFrame, headline: str, *, objects: bool) -> pd.DataFrame
 
 
 def warn_user(headline: str) -> None:
-    warnings.warn(headline, FitWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+    warnings.warn(headline, FitWarning, skip_file_prefixes=(PACKAGE,))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.tables import listing
-from ppl_cf.errors import FitWarning, InputError, require_count, require_known
+from ppl_cf.errors import PACKAGE, FitWarning, InputError, require_count, require_known
 from ppl_cf.fitting.density import Density
 from ppl_cf.fitting.laplace import curvature
 from ppl_cf.fitting.matching import Reference
@@ -38,6 +38,12 @@ class Estimate(NamedTuple):
     starts: np.ndarray  # the log posterior that each start reached, on the sample if there was one
 
 
+def require_method(options: FitOptions, *, flat: bool) -> None:
+    require_known(options.method, ("map", "nuts"), "method")
+    if flat and options.method == "nuts":
+        raise InputError("Flat priors can leave the posterior improper. Use method='map', or proper priors.")
+
+
 class Fit[ProblemT: Problem]:
     """Draws are made when first needed, and then kept.
 
@@ -53,18 +59,24 @@ class Fit[ProblemT: Problem]:
 
     @classmethod
     def of(cls, problem: ProblemT, options: FitOptions, initial: Values | None = None) -> Self:
-        require_known(options.method, ("map", "nuts"), "method")
-        if problem.flat and options.method == "nuts":
-            raise InputError("Flat priors can leave the posterior improper. Use method='map', or proper priors.")
+        require_method(options, flat=problem.flat)
         starts = options.starts or (4 if problem.components > 1 else 1)
         density, mode, reached = find_mode(problem, options.seed, starts, options.max_steps, options.progress, initial)
         found: Any = density.problem
         fit = cls(found, options, Estimate(density.values(mode.point), mode.stop, mode.trace, reached))
         fit.density = density
+        return fit.finished(options)
+
+    def finished(self, options: FitOptions) -> Self:
+        """With the draws that `options` ask for at once, and a warning of each doubt."""
+        fit = self
+        if options != self.options:
+            fit = type(self)(self.problem, options, self.estimate)
+            fit.density = self.density
         if options.method == "nuts":
             fit.draws = fit._draw()
         for doubt in fit.doubts():
-            warnings.warn(doubt, FitWarning, stacklevel=3)
+            warnings.warn(doubt, FitWarning, skip_file_prefixes=(PACKAGE,))
         return fit
 
     def refit(self, data: Any, *, robust: bool = True) -> Self:

@@ -79,7 +79,7 @@ class GPProblem:
         for name in data.treatments:
             require_known(name, own.treatments, "treatment")
         kind = np.array([own.treatments.index(name) for name in data.treatments], int)[data.dose_kind]
-        subject, time, kind = Doses(data.dose_subject, data.dose_time, kind).sorted()
+        subject, time, kind, _ = Doses(data.dose_subject, data.dose_time, kind).sorted()
         aligned = replace(data, treatments=own.treatments, dose_subject=subject, dose_time=time, dose_kind=kind)
         return replace(self, data=aligned)
 

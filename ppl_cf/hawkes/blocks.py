@@ -9,6 +9,9 @@ import numpy as np
 from ppl_cf.arrays import Array
 from ppl_cf.compute import bucket
 from ppl_cf.data.records import EventData
+from ppl_cf.hawkes.amount_density import AmountRows, amount_rows
+from ppl_cf.hawkes.amount_scales import AmountScales
+from ppl_cf.hawkes.concentration import DoseRows, dose_rows
 from ppl_cf.hawkes.lanes import stored_at
 from ppl_cf.hawkes.response_features import response_features
 from ppl_cf.hawkes.structure import Structure
@@ -37,10 +40,12 @@ class Rows(NamedTuple):
     kind: Array  # of the event at its end, unless that was chosen at a visit
     switch: Array
     arrivals: Array  # [exciter, row] events that join the decayed count as the row begins
-    since: Array  # [exposure, row], as the row ends; negative before the first dose
+    since: Array  # [resetting exposure, row], as the row ends; negative before the first dose
     at_risk: Array  # [type, row]
     steps: Array  # [time term, row]
-    values: ValueRows | None
+    values: ValueRows | None = None
+    doses: DoseRows | None = None
+    amounts: AmountRows | None = None
 
     def block(self, index: int | slice | Array) -> Rows:
         return jax.tree.map(lambda column: column[index], self)
@@ -55,7 +60,7 @@ class Edge(NamedTuple):
     """What a block must know of those beside it. Nothing, if its subjects are whole."""
 
     counts: Array | None = None  # the decayed counts that enter it, then their slopes if the decays are learned
-    before: Array | None = None  # [state] given all earlier rows
+    before: Array | None = None  # [state] given all earlier rows; with a frailty, [node, state]
     after: Array | None = None  # [state] in proportion to the likelihood of all later rows
 
 
@@ -99,7 +104,7 @@ def block_starts(first: np.ndarray, capacity: int) -> np.ndarray:
 
 
 def _value_rows(
-    timeline: Timeline, structure: Structure, data: EventData, scales: Scales, chosen: np.ndarray
+    timeline: Timeline, structure: Structure, data: EventData, scales: Scales, amounts: AmountScales, chosen: np.ndarray
 ) -> ValueRows:
     subject, time, is_visit, rows = timeline.subject, timeline.time, timeline.is_visit, np.arange(len(timeline.time))
     renews = timeline.renews | is_visit | follows_event(timeline.kind, timeline.width, is_visit)
@@ -109,12 +114,17 @@ def _value_rows(
     so_far = np.cumsum(is_visit, dtype=np.int32)
     visit = so_far - so_far[timeline.first[subject]]
     lag = np.where(visit > 0, moment - time[np.maximum.accumulate(np.where(is_visit, rows, 0))], 0)
-    responses = response_features(data, structure, scales.response_decay, subject, time, moment)
+    responses = response_features(data, structure, amounts, scales.response_decay, subject, time, moment)
     return ValueRows(is_visit, visit, lag, responses, chosen)
 
 
 def pack(
-    timeline: Timeline, structure: Structure, data: EventData, scales: Scales, capacity: int | None = None
+    timeline: Timeline,
+    structure: Structure,
+    data: EventData,
+    scales: Scales,
+    amounts: AmountScales,
+    capacity: int | None = None,
 ) -> Packing:
     capacity = capacity or block_size(structure, np.diff(timeline.first).max(), len(timeline.time))
     starts, stored = block_starts(timeline.first, capacity), stored_at(capacity)
@@ -142,9 +152,13 @@ def pack(
         since=laid_out(since),
         at_risk=laid_out(at_risk),
         steps=laid_out(timeline.steps),
-        values=None,
     )
     if data.variables:
-        value_rows = _value_rows(timeline, structure, data, scales, chosen)
+        value_rows = _value_rows(timeline, structure, data, scales, amounts, chosen)
         rows = rows._replace(values=ValueRows(*map(laid_out, value_rows)))
+    if structure.accumulating:
+        rows = rows._replace(doses=DoseRows(*map(laid_out, dose_rows(timeline, data, structure, amounts))))
+    if structure.titrated:
+        amount_columns = amount_rows(timeline, data, structure, amounts, by_choice)
+        rows = rows._replace(amounts=AmountRows(*map(laid_out, amount_columns)))
     return Packing(rows, starts, position)

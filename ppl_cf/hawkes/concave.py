@@ -50,6 +50,9 @@ def maximum_likelihood(problem: HawkesProblem) -> Values | None:
         or structure.timed
         or structure.variables
         or structure.coarse
+        or structure.frailty
+        or structure.apart
+        or structure.titrated
         or structure.learned_decay
     ):
         return None

@@ -11,6 +11,7 @@ from ppl_cf.compute import TUNED, once
 from ppl_cf.hawkes.blocks import Edge, Packing, Rows
 from ppl_cf.hawkes.chain import beliefs_at_edges, passage
 from ppl_cf.hawkes.likelihood import row_terms
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
 
 type Carry = tuple[Array, jax.Array, jax.Array]
@@ -23,12 +24,13 @@ def find_edges(structure: Structure, parameters: Parameters, rows: Rows, blocks:
     def advance(index: Array, carry: Carry) -> Carry:
         counts, entering, passages = carry
         terms = row_terms(structure, parameters, once(rows.block(index)), known, counts)
-        through = passage(terms.log_emission, terms.transition)
+        through = (jax.vmap(passage, (0, None)) if structure.frailty else passage)(terms.log_emission, terms.transition)
         return terms.last_counts, entering.at[index].set(counts), passages.at[index].set(through)
 
-    begin = jnp.zeros(width), jnp.zeros((room, width)), jnp.tile(jnp.eye(structure.states), (room, 1, 1))
+    nodes = FRAILTY_NODES.shape if structure.frailty else ()
+    begin = jnp.zeros(width), jnp.zeros((room, width)), jnp.tile(jnp.eye(structure.states), (room, *nodes, 1, 1))
     _, entering, passages = lax.fori_loop(0, blocks, advance, begin)
-    return Edge(entering, *beliefs_at_edges(passages))
+    return Edge(entering, *(jax.vmap(beliefs_at_edges, 1, 1) if structure.frailty else beliefs_at_edges)(passages))
 
 
 _find_edges = partial(jax.jit, static_argnums=0, compiler_options=TUNED)(find_edges)

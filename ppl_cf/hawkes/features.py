@@ -15,6 +15,7 @@ from jax import lax
 from ppl_cf.arrays import Array
 from ppl_cf.compute import once
 from ppl_cf.hawkes.blocks import Rows
+from ppl_cf.hawkes.concentration import exposures_at
 from ppl_cf.hawkes.lanes import Recurrence
 from ppl_cf.hawkes.structure import Parameters, Structure
 
@@ -121,9 +122,22 @@ def tick_shares(decay: Array, tick: Array) -> Array:
     return jnp.column_stack([WEIGHTS, shares / shares.sum(0) * jnp.expm1(elapsed) / elapsed])
 
 
+class Exposures(NamedTuple):
+    resetting: Features
+    accumulating: Array | None  # [concentration, row], left to plain automatic differentiation
+
+    def weighted(self, weights: Array) -> Array:
+        if self.accumulating is None:
+            return self.resetting.weighted(weights)
+        first = weights.shape[-1] - len(self.accumulating)
+        return weights[..., first:] @ self.accumulating + (
+            self.resetting.weighted(weights[..., :first]) if first else 0
+        )
+
+
 def exposure_features(
-    structure: Structure, parameters: Parameters, rows: Rows, leads: Sequence[Array | float]
-) -> list[Features]:
+    structure: Structure, parameters: Parameters, rows: Rows, latest_doses: Array | None, leads: Sequence[Array | float]
+) -> list[Exposures]:
     """A constant and each exposure as the row begins; then exposures alone, at each node and `leads` before its end."""
     leads = [rows.width, *((1 - node) * rows.width for node in NODES), *leads]
 
@@ -134,7 +148,12 @@ def exposure_features(
             return left
         return [shape[1, :, None] * one / (1 + (shape[1, :, None] - 1) * one) for one in left]
 
-    shape = jnp.stack([parameters.fade, parameters.plateau])[:, np.array(structure.exposures, int)]
+    shape = jnp.stack([parameters.fade, parameters.plateau])[:, np.array(structure.resetting, int)]
     learned, ones = bool(structure.learned_fade) + bool(structure.saturating), jnp.ones_like(rows.width[None])
     columns = zip((ones, *[ones[:0]] * (len(leads) - 1)), _with_slopes(make, shape, learned), strict=True)
-    return [Features.of(constant, shape[:learned], *column) for constant, column in columns]
+    resetting = [Features.of(constant, shape[:learned], *column) for constant, column in columns]
+    if rows.doses is None or latest_doses is None:
+        return [Exposures(one, None) for one in resetting]
+    return list(
+        map(Exposures, resetting, exposures_at(structure, parameters, rows.doses, latest_doses, leads), strict=True)
+    )

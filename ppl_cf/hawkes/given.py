@@ -47,7 +47,11 @@ def given_values(problem: HawkesProblem, written: Mapping[str, Any]) -> Values:
 def _with_idle_half_lives(problem: HawkesProblem, values: Values) -> Values:
     """A half-life may be left out only where nothing depends on it."""
     half_lives, governed = problem.timers
-    acting = {trace for name in governed.keys() & values.keys() for trace in governed[name][values[name].any(0)]}
+    acting = {
+        trace
+        for name in governed.keys() & values.keys()
+        for trace in governed[name][np.atleast_2d(values[name]).any(0)]
+    }
     filled = dict(values)
     for name in half_lives.keys() & values.keys():
         labels = problem.coords[PARAMETERS[name].dims[0]]

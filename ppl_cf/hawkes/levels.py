@@ -33,17 +33,10 @@ class Levels(NamedTuple):
     log_density: Array  # [state, row] of the values, in the rows that are visits
 
 
-def slots_of(rows: Rows, known: Known) -> Array | None:
-    """Where `known.filtered` holds each row's latest visit."""
-    if rows.values is None or known.visits is None:
-        return None
-    return known.visits.first[rows.subject] + jnp.maximum(rows.values.visit - 1, 0) * known.visits.gap.shape[1]
-
-
 def row_levels(
     structure: Structure, values: ValueParameters, rows: Rows, own: ValueRows, known: Known, filtered: Array
 ) -> Levels:
-    """`filtered` is [row, column], from `known.filtered`."""
+    """`filtered` is [row, column], from `after_visits`."""
     scales, edges = known.scales, [structure.variables * part for part in range(1, 5)]
     latest = Latest(*jnp.split(jnp.where(own.visit > 0, filtered.T, 0), edges))
     kept = jnp.exp(-values.process_decay[:, None] * own.lag)

@@ -3,7 +3,8 @@
     log L = log sum_paths P(path) prod_rows exp(log rate(the row's event | state) - integral of sum_m rate_m(t | state))
 
 Where times are rounded, an event has the mean rate over its tick, and acts from the tick's end. A visit adds the
-log density of its values, and for each dose that it decides, chosen * log(odds) - log(1 + odds).
+log density of its values, and for each dose that it decides, chosen * log(odds) - log(1 + odds). A dose adds the log
+density of its log amount. With a frailty, all this is done at each node of `quadrature.py`.
 """
 
 from typing import Any, NamedTuple
@@ -15,39 +16,58 @@ from jax.typing import ArrayLike
 
 from ppl_cf.arrays import Array
 from ppl_cf.compute import once
+from ppl_cf.hawkes.amount_density import AmountTerms, amount_terms
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.chain import Smoothed, forward_backward
-from ppl_cf.hawkes.features import NODES, Features, count_features, exposure_features, tick_shares
-from ppl_cf.hawkes.levels import Levels, row_levels, slots_of
-from ppl_cf.hawkes.structure import Known, Parameters, Structure, step_probabilities
+from ppl_cf.hawkes.features import NODES, Exposures, count_features, exposure_features, tick_shares
+from ppl_cf.hawkes.levels import Levels, row_levels
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES, at_frailty
+from ppl_cf.hawkes.structure import Known, Parameters, Structure, Tables, step_probabilities
+from ppl_cf.hawkes.tables import looked_up
 from ppl_cf.hawkes.timeline import FRESH, STEP
 
 
 class RowTerms(NamedTuple):
+    """With a frailty, the fields that it bears on have a first axis of nodes."""
+
     log_rate: Array  # [state, row] of the row's event, or of its choices; 0 where none is scored
     total: Any  # [state, row] the compensator
     expected: Array  # [state, type, row] the same by type
     transition: Array  # [from, to, row]
     last_counts: Array  # what enters the next block
     levels: Levels | None
+    amounts: AmountTerms | None
+
+    @property
+    def log_density(self) -> Array:
+        """Of all that happened at the row's end."""
+        return self.log_rate + sum(part.log_density for part in (self.levels, self.amounts) if part is not None)
 
     @property
     def log_emission(self) -> Array:
-        return self.log_rate - self.total + (0.0 if self.levels is None else self.levels.log_density)
+        return self.log_density - self.total
 
 
 def row_terms(
-    structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None
+    structure: Structure,
+    parameters: Parameters,
+    rows: Rows,
+    known: Known,
+    entering: Array | None,
+    latest: Tables | None = None,
 ) -> RowTerms:
-    return _row_terms(structure, parameters, rows, known, entering, _latest_visits(rows, known))
+    tables = looked_up(rows, known) if latest is None else latest
+    if not structure.frailty:
+        return _row_terms(structure, parameters, rows, known, entering, tables)
 
+    def at(node: Array) -> RowTerms:
+        return _row_terms(structure, at_frailty(parameters, node), rows, known, entering, tables)
 
-def _latest_visits(rows: Rows, known: Known) -> Array | None:
-    return None if known.filtered is None else jnp.asarray(known.filtered)[slots_of(rows, known)]
+    return jax.vmap(at, out_axes=(RowTerms._make([0, 0, 0, None, None, None, 0])))(FRAILTY_NODES)
 
 
 def _row_terms(
-    structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None, latest: Array | None
+    structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None, latest: Tables
 ) -> RowTerms:
     """Rates and compensators in every state.
 
@@ -57,12 +77,14 @@ def _row_terms(
     exciters, exposures = np.array(structure.exciters, int), np.array(structure.exposures, int)
     modulated = np.array(structure.modulated, int)
     plain = np.setdiff1d(np.arange(structure.types), modulated)
-    parents = np.flatnonzero(np.isin(exciters, [source for source, target in structure.excite if target in modulated]))
+    parents = np.flatnonzero(
+        np.isin(exciters, [structure.source_of(pair) for pair in structure.excite if pair[1] in modulated])
+    )
     at_end, integral, *shares = count_features(
         parameters.decay[exciters], rows, bool(structure.learned_decay), entering, parents
     )
     leads = [(1 - node) * known.tick for node in NODES] if structure.coarse else [0.0]
-    exposed_first, *exposed = exposure_features(structure, parameters, rows, leads)
+    exposed_first, *exposed = exposure_features(structure, parameters, rows, latest.doses, leads)
     exposed, at_event = exposed[: len(NODES)], exposed[len(NODES) :]
     linear = jnp.concatenate([parameters.baseline[..., None], parameters.excitation[..., exciters]], axis=-1)
     effect = parameters.effect[:, modulated][..., exposures]
@@ -73,14 +95,16 @@ def _row_terms(
     def linear_part(weights: Array) -> Array:
         return once(jnp.where(scored, at_end.weighted(weights), 0).sum(1))
 
-    def modulation(exposure: Features) -> Array:
+    def modulation(exposure: Exposures) -> Array:
         """[state, modulated type, row] the log rate ratio."""
         shared = exposure.weighted(effect)
+        if structure.curved and (level := exposure.accumulating) is not None:
+            shared += parameters.curvature[modulated][:, np.array(structure.accumulating)] @ (level * (level - 1))
         if not structure.modified:
             return shared
         return shared + (own_effect * exposure.weighted(np.eye(len(exposures)))).sum(1)
 
-    def log_ratio(exposure: Features) -> Array | float:
+    def log_ratio(exposure: Exposures) -> Array | float:
         return jnp.where(scored[modulated], modulation(exposure), 0).sum(1) if len(modulated) else 0.0
 
     floor = jnp.where(scored.any(0), 1e-300, 1)
@@ -96,8 +120,8 @@ def _row_terms(
         nodes, own = zip(shares, exposed, strict=True), linear[:, modulated][..., np.append(0, parents + 1)]
         parts.append((modulated, sum(share.weighted(own) * jnp.exp(modulation(at)) for share, at in nodes)))
     log_scale, levels, values, choices = _log_scale(structure, parameters, rows, known), None, parameters.values, None
-    if values is not None and rows.values is not None and latest is not None:
-        levels = row_levels(structure, values, rows, rows.values, known, latest)
+    if values is not None and rows.values is not None and latest.visits is not None:
+        levels = row_levels(structure, values, rows, rows.values, known, latest.visits)
         log_scale += levels.log_ratio
         if structure.choices:
             chosen = np.array(structure.choices)
@@ -117,7 +141,18 @@ def _row_terms(
         log_rate, total = log_rate + choices.log_odds, total + choices.log_normaliser
         by_type = by_type.at[:, np.array(structure.choices)].add(choices.chance)
     transition = _transitions(structure, parameters, rows, exposed_first, levels, known.step)
-    return RowTerms(log_rate, total, by_type, transition, at_end.last, levels)
+    amounts = None
+    if rows.amounts is not None:
+        counts = at_end.weighted(np.eye(1 + len(exciters)))[1:]
+        features = [
+            known.covariates[rows.subject].T,
+            *([] if levels is None else [levels.level]),
+            counts / (1 + counts),
+        ]
+        amounts = amount_terms(
+            structure, parameters, rows.amounts, rows.at_risk, known.amount_rounding, jnp.concatenate(features)
+        )
+    return RowTerms(log_rate, total, by_type, transition, at_end.last, levels, amounts)
 
 
 class _ChoiceTerms(NamedTuple):
@@ -145,7 +180,7 @@ def _log_scale(structure: Structure, parameters: Parameters, rows: Rows, known: 
 
 
 def _transitions(
-    structure: Structure, parameters: Parameters, rows: Rows, exposed: Features, levels: Levels | None, step: Array
+    structure: Structure, parameters: Parameters, rows: Rows, exposed: Exposures, levels: Levels | None, step: Array
 ) -> Array:
     stays = np.eye(structure.states, dtype=bool)[..., None]
     transition = jnp.where(rows.switch == FRESH, parameters.initial[:, None], stays)
@@ -161,6 +196,9 @@ def _transitions(
 
 
 def smooth(structure: Structure, log_emission: Array, transition: Array, rows: Rows, edge: Edge) -> Smoothed:
+    if log_emission.ndim == 3:
+        by_node = None, 0, None, None, Edge._make([None, 0, 0])
+        return jax.vmap(smooth, by_node)(structure, log_emission, transition, rows, edge)
     if structure.switching == "subject":
         # Weigh a whole record at once: row by row, a class that falls far behind would underflow for good.
         record = rows.subject - rows.subject[0]
@@ -169,25 +207,42 @@ def smooth(structure: Structure, log_emission: Array, transition: Array, rows: R
     return forward_backward(log_emission, transition, edge.before, edge.after)
 
 
+def node_evidence(structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known) -> Array:
+    """[row, node] each row's log evidence at each frailty."""
+    terms = row_terms(structure, parameters, rows, known, edge.counts)
+    return smooth(structure, terms.log_emission, terms.transition, rows, edge).log_evidence.T
+
+
+def by_frailty(column: Array, rows: Rows, known: Known) -> Array:
+    """[node, ..., row] times each node's posterior weight; unchanged without a frailty."""
+    if known.frailty is None:
+        return column
+    return column * jnp.expand_dims(known.frailty[rows.subject].T, range(1, column.ndim - 1))
+
+
+def over_frailty(column: Array, rows: Rows, known: Known) -> Array:
+    """Its posterior mean over the nodes."""
+    return column if known.frailty is None else by_frailty(column, rows, known).sum(0)
+
+
 def block_gradient(
     structure: Structure, parameters: Parameters, rows: Rows, edge: Edge, known: Known, observed_weight: ArrayLike
-) -> tuple[Array, Parameters, Array | None]:
+) -> tuple[Array, Parameters, Tables]:
     """Each row's log evidence, and the gradient of their sum: the complete-data score weighted by responsibilities.
 
     With `observed_weight` 0 instead of 1 the gradient leaves out what happened (events and switches) and keeps what was
-    expected to. Those are the denominators of the EM updates. Last comes the gradient by each row's entry of
-    `known.filtered`.
+    expected to. Those are the denominators of the EM updates. Last comes the gradient by each row's entries of
+    `known.tables`.
     """
 
-    def complete(parameters: Parameters, latest: Array | None) -> tuple[Array, Array, Array]:
-        terms = _row_terms(structure, parameters, rows, known, edge.counts, latest)
-        log_density = 0.0 if terms.levels is None else terms.levels.log_density
-        return terms.log_rate + log_density, terms.total, terms.transition
+    def complete(parameters: Parameters, latest: Tables) -> tuple[Array, Array, Array]:
+        terms = row_terms(structure, parameters, rows, known, edge.counts, latest)
+        return terms.log_density, terms.total, terms.transition
 
-    (log_rate, expected, transition), pull_back = jax.vjp(complete, parameters, _latest_visits(rows, known))
+    (log_rate, expected, transition), pull_back = jax.vjp(complete, parameters, looked_up(rows, known))
     smoothed = smooth(structure, log_rate - expected, transition, rows, edge)
     stayed = np.eye(structure.states, dtype=bool)[..., None] & (rows.switch == STEP)
-    weights = smoothed.responsibility
-    by_transition = smoothed.by_transition * jnp.where(stayed, 1, observed_weight)
+    weights = by_frailty(smoothed.responsibility, rows, known)
+    by_transition = over_frailty(smoothed.by_transition, rows, known) * jnp.where(stayed, 1, observed_weight)
     by_parameter, by_latest = pull_back(once((observed_weight * weights, -weights, by_transition)))
     return smoothed.log_evidence, by_parameter, by_latest

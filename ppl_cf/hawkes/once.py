@@ -37,4 +37,4 @@ def require_once_only(names: Sequence[str], data: EventData) -> None:
 
 
 def _candidates(data: EventData) -> list[str]:
-    return [name for name in data.outcomes + data.treatments if name not in data.infusions]
+    return [name for name in data.outcomes + data.treatments if name not in (*data.spells, *data.spells.values())]

@@ -15,13 +15,15 @@ from ppl_cf.data.records import EventData
 from ppl_cf.errors import InputError
 from ppl_cf.fitting.maximise import SUBJECTS_PER_PARAMETER
 from ppl_cf.fitting.problem import labels_of
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.blocks import Packing, pack
+from ppl_cf.hawkes.concentration import dose_table
 from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.loading import PART_ROWS, load_rows
 from ppl_cf.hawkes.model import Records, hawkes_model
 from ppl_cf.hawkes.once import require_once_only
 from ppl_cf.hawkes.posterior import read_blocks
-from ppl_cf.hawkes.settings import HawkesSettings, choose_structure, resolve
+from ppl_cf.hawkes.settings import HawkesSettings, resolve
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TERMS, TIME_TERMS, assemble, coordinates, default_sites
 from ppl_cf.hawkes.terms.term import Context, ends_of
@@ -30,6 +32,7 @@ from ppl_cf.hawkes.timeline import Timeline, build_timeline, joint_basis
 from ppl_cf.hawkes.values.scales import NO_SCALES, Scales
 from ppl_cf.hawkes.values.visits import Donors, Visits
 from ppl_cf.hawkes.visit_lanes import lay_out
+from ppl_cf.hawkes.wiring import choose_structure
 from ppl_cf.limits import require_within
 from ppl_cf.priors import Site, resolve_priors
 
@@ -54,6 +57,7 @@ class HawkesProblem:
     fade: np.ndarray
     covariate_centre: np.ndarray
     covariate_spread: np.ndarray
+    amount_scales: AmountScales
     cuts: int = 0
     pieces: int = 1
     spare_subjects: bool = True  # pad the subjects, so that other data sets compile nothing
@@ -73,14 +77,15 @@ class HawkesProblem:
         if not isinstance(data, EventData):
             raise InputError(f"A Hawkes model takes the result of `cf.read_events`, not a {type(data).__name__}.")
         if modelled is None:
-            modelled = (data.counts().sum(0) > 0) | ~data.is_any(data.treatments)
+            modelled = (data.counts().sum(0) > 0) | ~data.is_any([*data.treatments, *data.changes.values()])
         settings = resolve(settings, data, adapt=adapt)
         structure, decay, fade = choose_structure(settings, data, modelled)
         scale = TimeScale.of(data, settings.tick or 0.0)
         step = settings.step or scale.step
         timed = {name: TIME_TERMS[name].of(data, step, scale) for name in structure.timed}
         value_scales = Scales.of(data, settings.log_scale or (), scale.window)
-        context = Context(structure, data, scale, timed, value_scales)
+        amount_scales = AmountScales.of(data, structure)
+        context = Context(structure, data, scale, timed, value_scales, amount_scales)
         sites, coords = default_sites(context), coordinates(context)
         priors = resolve_priors(sites, coords, settings.priors)
         centre, spread = data.covariates.mean(0), data.covariates.std(0)
@@ -97,6 +102,7 @@ class HawkesProblem:
             fade,
             centre,
             spread,
+            amount_scales,
             timed=tuple(timed.values()),
             value_scales=value_scales,
             donors=Donors.of(data) if data.variables else None,
@@ -116,6 +122,9 @@ class HawkesProblem:
                 f"These records have the measured variables {data.variables}, but the model has "
                 f"{self.data.variables}. Read them with the same variables=."
             )
+        for kind in self.structure.with_amounts:
+            if data.types[kind] not in data.with_amounts and kind in data.kind:
+                raise InputError(f"The model has amounts of {data.types[kind]!r}, and these records have none.")
         require_once_only(self.settings.once or (), data)
         return replace(self, data=data)
 
@@ -145,14 +154,20 @@ class HawkesProblem:
         return self.known_with(self.visits)
 
     def known_with(self, visits: Visits | None) -> Known:
-        covariates, scales, lanes = self.covariates, self.value_scales, None
+        data, structure, amounts = self.data, self.structure, self.amount_scales
+        covariates, scales, lanes, kin = self.covariates, self.value_scales, None, None
         if visits is not None:
-            lanes = lay_out(visits, self.data, self.structure, scales, self.timed, self.step, len(covariates))
-        return Known(covariates, joint_basis(self.timed), self.step, self.tick, scales, lanes)
+            lanes = lay_out(visits, data, structure, scales, amounts, self.timed, self.step, len(covariates))
+        if structure.shares_frailty:
+            kin = np.append(np.unique(data.group, return_inverse=True)[1], np.arange(data.n_subjects, len(covariates)))
+        doses = dose_table(data, structure, amounts, len(covariates))
+        rounding = np.nan_to_num(amounts.rounding)
+        return Known(covariates, joint_basis(self.timed), self.step, self.tick, scales, rounding, lanes, doses, kin)
 
     @property
     def _fading(self) -> bool:
-        return any(source in self.structure.learned_fade or self.fade[source] for source in self.structure.modulators)
+        changing = {*self.structure.learned_fade, *self.structure.accumulating}
+        return any(source in changing or self.fade[source] for source in self.structure.modulators)
 
     @property
     def _gridded(self) -> bool:
@@ -195,7 +210,7 @@ class HawkesProblem:
     def shares(self, records: Records) -> list[Records]:
         """How many does not depend on the machine, so neither does the rounding. Each would repeat a filter."""
         count = min(records.rows.width.size // SHARE_ROWS, MOST_SHARES)
-        if count < 2 or records.cut or on_gpu(records) or self.structure.variables:
+        if count < 2 or records.cut or on_gpu(records) or self.structure.variables or self.structure.shares_frailty:
             return [records]
         edges = np.linspace(0, int(records.blocks), count + 1).astype(int).tolist()
         return [records._replace(first=first, blocks=stop) for first, stop in pairwise(edges)]
@@ -213,7 +228,7 @@ class HawkesProblem:
         exact = self
         if self.row_estimate.sum() <= PART_ROWS / 2:
             exact = replace(self, cuts=max(self.cuts_for(values, reach=0.5), self.cuts), pieces=3)
-        parts = map(exact.of_subjects, exact.groups_of(PART_ROWS // 8))
+        parts = [exact] if self.structure.shares_frailty else map(exact.of_subjects, exact.groups_of(PART_ROWS // 8))
         return np.concatenate([np.bincount(part.timeline.subject, part.read(values).log_evidence) for part in parts])
 
     @cached_property
@@ -221,7 +236,7 @@ class HawkesProblem:
         return self.packed(None)
 
     def packed(self, capacity: int | None) -> Packing:
-        return pack(self.timeline, self.structure, self.data, self.value_scales, capacity)
+        return pack(self.timeline, self.structure, self.data, self.value_scales, self.amount_scales, capacity)
 
     @cached_property
     @in_float64
@@ -261,7 +276,7 @@ class HawkesProblem:
         return jax.tree.map(np.asarray, _assemble(self.structure, values, self.decay, self.fade))
 
     def half_life_of(self, source: int, values: Values) -> float:
-        """Of its exposure or, if it has none, of its excitation."""
+        """Of a type's exposure or, if it has none, of its excitation."""
         parameters = self.parameters(values)
         if source in self.structure.exposures:
             return float(parameters.exposure_half_life[source])
@@ -275,7 +290,8 @@ class HawkesProblem:
         """The first start spreads the states from quiet to busy; the others add noise to less and less of that."""
         values = {name: np.broadcast_to(self.sites[name].centre, p.shape()).copy() for name, p in self.priors.items()}
         levels = np.linspace(-1, 1, self.components)[:, None] * (self.components > 1)
-        values["baseline"] *= np.exp(levels / (1 + index / 2))
+        if "baseline" in values:
+            values["baseline"] *= np.exp(levels / (1 + index / 2))
         for name in ("baseline", "branching", "half_life", "exposure_half_life", "switch_rate"):
             if index and name in values:
                 values[name] *= np.exp(rng.normal(0, 0.7, values[name].shape))
@@ -284,6 +300,15 @@ class HawkesProblem:
         if index and "log_rate_ratio" in values:  # states may differ in nothing but their response
             values["log_rate_ratio"] += rng.normal(0, 0.5, values["log_rate_ratio"].shape)
         return values
+
+    def carried_over(self, other: HawkesProblem, values: Values) -> Values:
+        """A start that takes, label by label, the `values` of a smaller model with as many states."""
+        start = self.start(np.random.default_rng(0), 0)
+        for name in start.keys() & values.keys():
+            theirs = dict(zip(labels_of(other, name), values[name].ravel(), strict=True))
+            own = zip(labels_of(self, name), start[name].ravel(), strict=True)
+            start[name] = np.reshape([theirs.get(label, value) for label, value in own], start[name].shape)
+        return start
 
     def order(self, values: Values) -> np.ndarray:
         """The states from the lowest rate of outcomes to the highest."""
@@ -323,6 +348,6 @@ class HawkesProblem:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""
         parameters = self.parameters(values)
         sources = self.structure.modulators
-        steepest = parameters.fade / np.minimum(parameters.plateau, 1)
+        steepest = np.maximum(parameters.fade / np.minimum(parameters.plateau, 1), parameters.onset)
         fastest = steepest[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
         return int(np.clip(np.ceil(np.log2(fastest.max(initial=0) * self.step / reach + 1e-9)), 0, 12))

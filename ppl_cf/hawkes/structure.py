@@ -37,7 +37,8 @@ class ValueParameters(NamedTuple):
 class Parameters(NamedTuple):
     """rate[m | k] = (baseline[k, m] + excitation[k, m] . x) * exp(effect[k, m] . e + covariate[m] . w + timed[m] . b).
 
-    x holds the decayed counts, e the exposures, w the covariates and b the time terms' bases.
+    x holds the decayed counts, e the exposures, w the covariates and b the time terms' bases. For what a source is,
+    see `Structure.sources`.
     """
 
     baseline: Any  # [state, target]
@@ -52,13 +53,20 @@ class Parameters(NamedTuple):
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
     timed: Any  # [target, feature]
+    onset: Any  # [source] the rate of absorption, where doses add up; else 0. See `pharmacokinetics.py`
+    gain: Any  # [source]
+    curvature: Any  # [target, source] adds curvature * e * (e - 1) to the log rate
+    frailty: Any  # [target] the log ratio of the baseline for one standard deviation
+    amount_mean: Any  # [state, type] of the log of an amount over the typical one. See `terms/amounts.py`
+    amount_sd: Any  # [type, first or later]
+    amount_effect: Any  # [type, feature]
     values: ValueParameters | None = None
 
     @property
     def exposure_half_life(self) -> np.ndarray:
         """[source] after which half of a dose's exposure is left; infinite if it lasts."""
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log1p(self.plateau) / self.fade)
+            return np.asarray(np.log1p(np.where(self.onset > 0, 1, self.plateau)) / self.fade)
 
 
 class VisitLanes(NamedTuple):
@@ -76,6 +84,24 @@ class VisitLanes(NamedTuple):
     first: Array  # [subject] slot
 
 
+class DoseTable(NamedTuple):
+    """The inputs to each concentration, by source, subject and time. The first entry stands for no dose."""
+
+    source: Array  # [entry]
+    depot: Array  # what it adds to the two parts of `pharmacokinetics.py`
+    excess: Array
+    flow: Array  # an infusion's rate from then on
+    lags: Array  # [round, entry] since the entry 2 ** round places before; negative if that is another subject's
+    before: Array  # [concentration, subject] the entry before the subject's first
+
+
+class Tables(NamedTuple):
+    """Worked out for all subjects at once, and looked up by each row. See `tables.py`."""
+
+    visits: Array | None = None  # [slot, column]
+    doses: Array | None = None  # [entry, column]
+
+
 class Known(NamedTuple):
     """What the rates read that no event changes."""
 
@@ -84,13 +110,18 @@ class Known(NamedTuple):
     step: Any  # of the state's grid
     tick: Any  # to which times were rounded
     scales: Scales
+    amount_rounding: Array  # [type] as in `AmountScales`
     visits: VisitLanes | None = None
-    filtered: Array | None = None  # the one part that depends on the parameters: see `with_filter`
+    doses: DoseTable | None = None
+    kin: Array | None = None  # [subject] numbered by group, where a group shares its frailty
+    # These two depend on the parameters.
+    tables: Tables = Tables()
+    frailty: Array | None = None  # [subject, node] its posterior
 
 
 @dataclass(frozen=True)
 class Structure:
-    """The static shape of a model. Types are indices, and pairs are (source, target)."""
+    """The static shape of a model. Types are indices, and pairs are of types: (source, target)."""
 
     types: int
     states: int
@@ -99,15 +130,22 @@ class Structure:
     excite: Pairs
     modulate: Pairs
     movers: tuple[int, ...]  # treatments that may shift the switching rates
-    learned_decay: tuple[int, ...]
+    learned_decay: tuple[int, ...]  # these two and `saturating` are of sources
     learned_fade: tuple[int, ...]
-    infusions: Pairs  # (start, stop)
+    spells: Pairs  # (start, stop) of each episode and infusion
     covariates: int
     timed: tuple[str, ...] = ()  # the time terms that are on
     once: tuple[int, ...] = ()  # types that a subject can have only once
     coarse: bool = False  # whether times are rounded to a tick
     saturating: tuple[int, ...] = ()  # treatments whose exposure wears off in a learned shape
     modified: Pairs = ()  # those of `modulate` whose effect varies with the covariates
+    changes: Pairs = ()  # (start, change of rate) of infusions
+    apart: Pairs = ()  # those with half-lives of their own
+    with_amounts: tuple[int, ...] = ()  # treatments whose amounts count
+    cumulative: tuple[int, ...] = ()  # treatments whose doses add up in a concentration
+    curved: Pairs = ()  # those of `modulate` with a dose-response curve of their own
+    frailty: tuple[int, ...] = ()  # the types on which it loads, with the one that fixes its sign first
+    shares_frailty: bool = False  # within a group
     variables: int = 0
     process: bool = False  # whether they have Gaussian processes, and so levels that the rates can read
     values_by_state: bool = False  # whether each state has its own means and noise
@@ -117,16 +155,57 @@ class Structure:
     choices: tuple[int, ...] = ()  # those of them that are decided at visits
 
     @property
+    def sources(self) -> list[int]:
+        """Each source's type. A source has its own half-lives: there is one for each type, and each pair `apart`."""
+        return [*range(self.types), *(source for source, _ in self.apart)]
+
+    def source_of(self, pair: tuple[int, int]) -> int:
+        return self.types + self.apart.index(pair) if pair in self.apart else pair[0]
+
+    def wired(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The source and the target of each pair."""
+        return np.array([self.source_of(pair) for pair in pairs], int), np.array([pair[1] for pair in pairs], int)
+
+    def is_held(self, source: int) -> bool:
+        """Whether it acts for as long as a spell runs. On the spell's own stop it acts from the start instead."""
+        if source >= self.types and self.apart[source - self.types] in self.spells:
+            return False
+        return self.sources[source] in dict(self.spells)
+
+    @property
     def exciters(self) -> list[int]:
-        return sorted({source for source, _ in self.excite})
+        return sorted(set(map(self.source_of, self.excite)))
 
     @property
     def modulators(self) -> list[int]:
-        return sorted({source for source, _ in self.modulate})
+        return sorted(set(map(self.source_of, self.modulate)))
+
+    @property
+    def accumulating(self) -> list[int]:
+        """The exposures that follow a concentration."""
+        sources = self.sources
+        return sorted(source for source in {*self.modulators, *self.movers} if sources[source] in self.cumulative)
+
+    @property
+    def resetting(self) -> list[int]:
+        """The others, which each event sets to 1."""
+        return sorted({*self.modulators, *self.movers} - set(self.accumulating))
 
     @property
     def exposures(self) -> list[int]:
-        return sorted({*self.modulators, *self.movers})
+        return self.resetting + self.accumulating
+
+    @property
+    def drugs(self) -> list[int]:
+        """[type] itself; or for a stop or a change of rate, the start."""
+        starts = {later: start for start, later in self.spells + self.changes}
+        return [starts.get(kind, kind) for kind in range(self.types)]
+
+    @property
+    def titrated(self) -> list[int]:
+        """The types whose amounts have a model."""
+        drugs, stops = self.drugs, dict(self.spells).values()
+        return [kind for kind in self.modelled if drugs[kind] in self.with_amounts and kind not in stops]
 
     @property
     def modulated(self) -> list[int]:

@@ -86,7 +86,8 @@ def build_timeline(
     marks: list[tuple[np.ndarray, np.ndarray]] = [(everyone, data.start), (everyone, data.end), (everyone, until)]
     marks += [_within(data.start, until, data.gaps.subject, edge) for edge in (data.gaps.start, data.gaps.stop)]
     marks += [_within(data.start, until, *one.changes(data, until)) for one in timed]
-    changes = np.isin(data.kind, structure.exposures + [stop for _, stop in structure.infusions])
+    exposing = [structure.sources[source] for source in structure.exposures]
+    changes = np.isin(data.kind, exposing + [later for _, later in structure.spells + structure.changes])
     lags = step / 2 ** (np.arange(1, cuts * pieces + 1) / pieces)
     if tick:
         lags = np.append(lags, tick * 2 ** np.arange(np.ceil(np.log2(step / tick) - SNAP)))
@@ -190,7 +191,8 @@ def _recorded(data: EventData, subject: np.ndarray, time: np.ndarray) -> np.ndar
 
 def arrivals(timeline: Timeline, structure: Structure) -> np.ndarray:
     """[row, exciter]: the events of one instant act together, from the row in which time next moves on."""
-    size, exciters = len(timeline.time), structure.exciters
+    size = len(timeline.time)
+    exciters, place = np.unique(np.array(structure.sources)[structure.exciters], return_inverse=True)
     column = np.full(structure.types + 1, -1, np.int8)
     column[exciters] = np.arange(len(exciters))
     events = np.flatnonzero(column[timeline.kind] >= 0)
@@ -199,7 +201,7 @@ def arrivals(timeline: Timeline, structure: Structure) -> np.ndarray:
     followed = joins < timeline.first[1:][timeline.subject[events]]
     counts = np.zeros((size, len(exciters)), np.min_scalar_type((joins - events)[followed].max(initial=0)))
     np.add.at(counts.ravel(), (joins * len(exciters) + column[timeline.kind[events]])[followed], counts.dtype.type(1))
-    return counts
+    return counts[:, place]
 
 
 def latest_before(timeline: Timeline, kind: int, *, or_tied: bool = False) -> np.ndarray:
@@ -220,26 +222,27 @@ def _running(timeline: Timeline, start: int, stop: int) -> np.ndarray:
 
 def last_full(timeline: Timeline, structure: Structure, source: int) -> np.ndarray:
     """When exposure was last full, as each row ends: the latest dose; for an infusion, its stop or the present."""
-    stop = dict(structure.infusions).get(source)
-    if stop is None:
-        return latest_before(timeline, source)
-    return np.where(_running(timeline, source, stop), timeline.time, latest_before(timeline, stop))
+    kind = structure.sources[source]
+    if not structure.is_held(source):
+        return latest_before(timeline, kind)
+    stop = dict(structure.spells)[kind]
+    return np.where(_running(timeline, kind, stop), timeline.time, latest_before(timeline, stop))
 
 
 def exposure_and_risk(timeline: Timeline, structure: Structure) -> tuple[np.ndarray, np.ndarray]:
-    """Time since each exposure was last full, as each row ends ([row, exposure]), and who is at risk ([row, type]).
+    """Time since each resetting exposure was last full, as each row ends; and who is at risk, [row, type].
 
     The time is 0 while an infusion runs, and infinite before the first dose.
     """
     at_risk = timeline.recorded & (timeline.inside & timeline.factual)[:, None]
     at_risk[:, np.setdiff1d(np.arange(structure.types), structure.modelled)] = False
-    for start, stop in structure.infusions:
+    for start, stop in structure.spells:
         running = _running(timeline, start, stop)
         at_risk[:, start] &= ~running
-        at_risk[:, stop] &= running
+        at_risk[:, [stop, dict(structure.changes).get(start, stop)]] &= running[:, None]
     for kind in structure.once:
         at_risk[:, kind] &= np.isinf(latest_before(timeline, kind))
-    since = np.empty((len(timeline.time), len(structure.exposures)))
-    for column, source in enumerate(structure.exposures):
+    since = np.empty((len(timeline.time), len(structure.resetting)))
+    for column, source in enumerate(structure.resetting):
         since[:, column] = timeline.time - last_full(timeline, structure, source)
     return since, at_risk

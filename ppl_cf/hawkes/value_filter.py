@@ -17,7 +17,6 @@ from jax import lax
 from jax.scipy.special import gammaln
 
 from ppl_cf.arrays import Array
-from ppl_cf.compute import TUNED, in_float64
 from ppl_cf.hawkes.structure import Known, Parameters, Structure, ValueParameters, VisitLanes
 from ppl_cf.hawkes.values.formulas import MOST_PULL, Moments, deviation_variance, predict, update
 
@@ -112,14 +111,3 @@ def standard_innovations(structure: Structure, parameters: Parameters, known: Kn
     in_order = np.arange(visits.gap.size).reshape(visits.gap.shape).T.ravel()
     standard, seen = (np.asarray(found.innovation) / np.sqrt(variance))[:, in_order], visits.seen[:, in_order]
     return [own[is_seen] for own, is_seen in zip(standard, seen, strict=True)]
-
-
-_after_visits = jax.jit(after_visits, static_argnums=0, compiler_options=TUNED)
-
-
-@in_float64
-def with_filter(structure: Structure, parameters: Parameters, known: Known) -> Known:
-    """`known`, made ready for rows to be read under these parameters."""
-    if not structure.variables:
-        return known
-    return known._replace(filtered=_after_visits(structure, parameters, known))

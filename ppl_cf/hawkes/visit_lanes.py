@@ -6,6 +6,7 @@ import numpy as np
 
 from ppl_cf.compute import bucket, padded
 from ppl_cf.data.records import EventData
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.blocks import block_starts
 from ppl_cf.hawkes.response_features import response_features
 from ppl_cf.hawkes.structure import Structure, VisitLanes
@@ -21,6 +22,7 @@ def lay_out(
     data: EventData,
     structure: Structure,
     scales: Scales,
+    amounts: AmountScales,
     timed: Sequence[Steps],
     step: float,
     subjects: int,
@@ -49,7 +51,7 @@ def lay_out(
         value=in_slots(value),
         log_jacobian=in_slots((np.log(scales.slope(value, np.arange(structure.variables))) * seen).sum(1)),
         steps=in_slots(steps_at(timed, data, subject, time - SNAP * step)),
-        responses=in_slots(response_features(data, structure, scales.response_decay, subject, time, time)),
+        responses=in_slots(response_features(data, structure, amounts, scales.response_decay, subject, time, time)),
         first=padded(np.append(slot, 0)[visits.first[:-1]].astype(np.int32), subjects),
     )
 

@@ -16,10 +16,12 @@ from ppl_cf.policy.rewards import Reward
 from ppl_cf.simulator.decisions import Agent
 from ppl_cf.simulator.inputs import Jobs
 
+LEARNED = ("logits", "position", "threshold", "amount", "slopes")  # fields of `Agent`
+
 
 class Gradient(NamedTuple):
     value: float
-    terms: tuple[np.ndarray, ...]  # by logits, position and threshold, [group of rollouts, ...]; their mean is unbiased
+    terms: tuple[np.ndarray, ...]  # by each of `LEARNED`, [group of rollouts, ...]; their mean is unbiased
     overlap: np.ndarray  # [rule, feature, feature] how alike the features were where a choice was still open
 
 
@@ -37,7 +39,7 @@ class Environment:
         factual: bool = True,
     ) -> None:
         self.data, self.reward, self.coupling, self.others = data, reward, coupling, others
-        self.cohort = Cohort(fit.problem.on(data), seed, factual=factual)
+        self.cohort = Cohort(fit.problem.on(data), seed, factual=factual, company=fit.data if factual else None)
         self.pool = self.cohort.each_chunk(fit.pick(draws, seed), lambda worlds: worlds)
 
     def replay(self, rules: Sequence[Rule], sees: str | None) -> Replay:
@@ -63,17 +65,17 @@ class Environment:
         advantage = reward if plain else (reward - reward.mean(1, keepdims=True)) * rollouts / (rollouts - 1)
         terms = tuple(
             np.einsum("gr,gr...->g...", advantage, score.reshape(groups, rollouts, *score.shape[1:])[sound]) / rollouts
-            for score in (*result.scores, result.by_threshold)
+            for score in (*result.scores[:2], result.by_threshold, *result.scores[2:])
         )
         overlap = np.einsum("lrfo,lrgo->rfg", result.scores[0], result.scores[0])
         return Gradient(float(reward.mean()), terms, overlap)
 
     def outcomes(self, replay: Replay, agent: Agent | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The reward [draw, subject], the mean counts [draw, type], and in which draws a record ran away."""
+        """The reward [draw, subject], the mean totals [draw, total], and in which draws a record ran away."""
 
         def measure(worlds: Worlds) -> tuple[np.ndarray, ...]:
             result, shape = replay.everyone(worlds, agent), (len(worlds.numbers), self.data.n_subjects)
-            counts = result.counts(len(self.data.types)).reshape(*shape, -1).mean(1)
+            counts = result.totals(self.data).reshape(*shape, -1).mean(1)
             return self.reward.score(result, self.data).reshape(shape), counts, result.lost_draws(shape[1])
 
         reward, counts, ran_away = map(np.concatenate, zip(*in_parallel(measure, self.pool), strict=True))

@@ -9,12 +9,12 @@ import numpy as np
 from ppl_cf.compute import in_parallel, stop_if_abandoned
 from ppl_cf.counterfactual.interventions import parts_of
 from ppl_cf.counterfactual.replay import Replay
-from ppl_cf.counterfactual.rules import Rule, make_agent, revised_subjects
+from ppl_cf.counterfactual.rules import FRAILTY, Rule, make_agent, revised_subjects
 from ppl_cf.errors import InputError, require_count, require_known, require_number
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
-from ppl_cf.policy.environment import Environment
+from ppl_cf.policy.environment import LEARNED, Environment
 from ppl_cf.policy.rewards import Reward
 from ppl_cf.policy.screen import screen, times_seen
 from ppl_cf.progress import progress_bar
@@ -22,9 +22,9 @@ from ppl_cf.simulator.decisions import Agent
 
 POOL = 40  # draws of parameters and states
 MOST_SUBJECTS = 2000
-STRIDES = (0.35, 0.05, 0.05)  # Adam's rates, for logits and for the positions of delays and thresholds
+LOGIT_STRIDE, POSITION_STRIDE = 0.35, 0.05  # Adam's rates
 DECAY = 0.15
-SPREADS = (0.3, 0.1)  # of delays and thresholds at the first step and the last, as a share of their range
+SPREADS = (0.3, 0.1)  # of delays, thresholds and amounts at the first step and the last, as a share of their range
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class Progress(NamedTuple):
     logits: np.ndarray
     position: np.ndarray
     threshold: np.ndarray
+    amount: np.ndarray
+    slopes: np.ndarray
 
 
 class Tuned(NamedTuple):
@@ -75,9 +77,14 @@ def as_rules(rules: Rule | Sequence[Rule]) -> tuple[Rule, ...]:
     return listed
 
 
-def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options: OptimizeOptions) -> Tuned:
+def tune(
+    fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options: OptimizeOptions, *, is_rival: bool = False
+) -> Tuned:
     """Maximise the posterior mean reward over the subjects whose doses the rules would revise."""
     data, sees, seed = fit.data, options.sees, options.seed
+    reads_frailty = any(FRAILTY in rule.reads for rule in rules) and FRAILTY not in data.covariate_names
+    if reads_frailty and not is_rival and (sees != "history" or not fit.problem.structure.frailty):
+        raise InputError("To read the frailty, rules need sees='history' and a model that has one: frailty=True.")
     agent = make_agent(rules, data, 1 if sees == "nothing" else fit.problem.components)
     revised = np.flatnonzero(revised_subjects(agent, data))
     if not len(revised):
@@ -94,10 +101,7 @@ def tune(fit: Fit[HawkesProblem], rules: Sequence[Rule], reward: Reward, options
         runs = in_parallel(
             lambda restart: ascend(environment, replay, agent, options, restart, bar.update), range(options.restarts)
         )
-    finals = [
-        agent._replace(logits=run.logits[-1], position=run.position[-1], threshold=run.threshold[-1], spread=0.0)
-        for run in runs
-    ]
+    finals = [agent._replace(spread=0.0, **{name: getattr(run, name)[-1] for name in LEARNED}) for run in runs]
     values = np.array([run.value[-1] for run in runs])
     if len(finals) > 1:
         rng = [np.random.default_rng([seed, 5]) for _ in finals]
@@ -125,16 +129,21 @@ def ascend(
 ) -> Progress:
     """Adam, with strides and the delay's spread shrinking so that the last steps settle."""
     rng = np.random.default_rng([options.seed, 4, restart])
-    point = [agent.logits, agent.position, agent.threshold]
+    point = [getattr(agent, name) for name in LEARNED]
+    # A slope is for one standard deviation, and readings span several.
+    on_slopes = np.append(np.full(agent.options.shape[1], LOGIT_STRIDE), [POSITION_STRIDE] * 2) / 2
+    strides = [LOGIT_STRIDE, *[POSITION_STRIDE] * 3, on_slopes]
     if restart:
         point[:2] = rng.normal(0, 0.5, agent.logits.shape), rng.uniform(0.2, 0.8, agent.position.shape)
         if np.ptp(agent.threshold_bounds, axis=1).any():
             point[2] = rng.uniform(0.2, 0.8, agent.threshold.shape)
+        if not np.isnan(agent.amount_bounds).all():
+            point[3] = rng.uniform(0.2, 0.8, agent.amount.shape)
     mean, square = [np.zeros_like(part) for part in point], [np.zeros_like(part) for part in point]
     history, alike = [], np.zeros(())
     for step, spread in enumerate(np.geomspace(*SPREADS, options.steps), start=1):
         stop_if_abandoned()
-        agent = agent._replace(logits=point[0], position=point[1], threshold=point[2], spread=spread)
+        agent = agent._replace(spread=spread, **dict(zip(LEARNED, point, strict=True)))
         value, terms, overlap = environment.gradient(replay, agent, rng, options.batch, options.rollouts)
         slopes = [part.mean(0) for part in terms]
         error = sum(part.var(0, ddof=1).sum() / len(part) for part in terms)
@@ -143,10 +152,10 @@ def ascend(
             mean[index] = 0.8 * mean[index] + 0.2 * slope
             square[index] = 0.95 * square[index] + 0.05 * slope**2
             direction = mean[index] / (1 - 0.8**step) / (np.sqrt(square[index] / (1 - 0.95**step)) + 1e-100)
-            point[index] = point[index] + STRIDES[index] * min(2 * (1 - step / options.steps) + 0.1, 1) * direction
+            point[index] = point[index] + strides[index] * min(2 * (1 - step / options.steps) + 0.1, 1) * direction
         # Logits that grow early would stop an option being tried before the others have found their place.
-        point[0] = point[0] * (1 - DECAY * max(1 - 1.5 * step / options.steps, 0))
-        point[1:] = [np.clip(part, 0, 1) for part in point[1:]]
+        kept = 1 - DECAY * max(1 - 1.5 * step / options.steps, 0)
+        point = [point[0] * kept, *(np.clip(part, 0, 1) for part in point[1:4]), point[4] * kept]
         history.append((value, np.sqrt(sum((slope**2).sum() for slope in slopes) / (error + 1e-300)), *point))
         tick()
     return Progress(*map(np.array, zip(*history, strict=True)))

@@ -14,25 +14,34 @@ from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.clock import Moment
 from ppl_cf.data.history import read_history, read_instant, read_origin, read_values_so_far
 from ppl_cf.data.records import EventData, Gaps
-from ppl_cf.data.spells import Rows
+from ppl_cf.data.rows import Rows
 from ppl_cf.data.tables import Source
 from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.errors import InputError, require_known, require_number
-from ppl_cf.hawkes.posterior import read_blocks
+from ppl_cf.hawkes.posterior import frailty_posterior, read_blocks
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES
 from ppl_cf.policy.optimise import OptimizeOptions, Tuned
+from ppl_cf.policy.readings import examples, present_readings
 from ppl_cf.policy.rewards import Reward
-from ppl_cf.simulator.decisions import Agent, Dosing, delay_position, fill_chances, is_free
+from ppl_cf.simulator.decisions import AMOUNT, DELAY, Agent, Dosing, Seen, between, centre_of, fill_chances, is_free
 from ppl_cf.simulator.inputs import new_history
 from ppl_cf.simulator.intensity import NONE, is_possible
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
+ADVICE = ["treatment", "probability", "delay", "amount"]
+
 
 def _clock(problem: HawkesProblem) -> str | None:
     """What moves the state. A replay moves a policy's belief at the same moments."""
     return problem.structure.switching if problem.components > 1 else None
+
+
+def _scaled_alike(one: HawkesProblem, other: HawkesProblem) -> bool:
+    ours, theirs = (np.hstack([*own.value_scales, own.covariate_centre]) for own in (one, other))
+    return np.array_equal(ours, theirs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +82,8 @@ class TunedRules:
         if self.sees == "history" and own.components > 1 and _clock(own) != _clock(other):
             raise InputError("This policy's belief needs a fit with the same `switching` and more than one state.")
         agent = self.tuned.agent
+        if len(agent.reads) and not _scaled_alike(own, other):
+            raise InputError("This policy reads covariates or values, so it needs the fit that it was tuned under.")
         if agent.model is None:
             return agent
         if own.structure.variables:
@@ -87,31 +98,33 @@ class TunedRules:
     def _with_belief_in_values(self, other: HawkesProblem) -> Agent:
         """A replay puts values on its own fit's scales. With one state no belief depends on them."""
         agent, own = self.tuned.agent, self.problem
-        ours, theirs = (np.hstack([*one.value_scales, one.covariate_centre]) for one in (own, other))
-        if own.components > 1 and not np.array_equal(ours, theirs):
+        if own.components > 1 and not _scaled_alike(own, other):
             raise InputError("This policy's belief reads measured values, so it needs the fit that it was tuned under.")
         return agent
 
     def _advice(
-        self, agent: Agent, index: int, features: np.ndarray, barred: Collection[int] = ()
-    ) -> list[tuple[str, float, float]]:
-        """Each option's name, chance and delay. The chance of a `barred` treatment goes to giving nothing."""
+        self, agent: Agent, index: int, seen: Seen, barred: Collection[int] = ()
+    ) -> list[tuple[str, float, float, float]]:
+        """Rows of `ADVICE`. The chance of a `barred` treatment goes to giving nothing."""
         rule, types = self.rules[index], self.problem.data.types
         chances = np.empty(agent.options.shape[1])
-        fill_chances(chances, agent, index, features)
+        fill_chances(chances, agent, index, seen)
         closed = np.isin(agent.options[index], list(barred))
         chances[0] += chances[closed].sum()
         chances[closed] = 0
-        delay = rule.bounds[0] + (rule.bounds[1] - rule.bounds[0]) * float(delay_position(agent, index, features))
-        rows = [
-            (types[kind], chances[column], delay) for column, kind in enumerate(agent.options[index]) if kind != NOTHING
-        ]
-        return [*rows, ("nothing", chances[0], 0.0)] if None in rule.give or chances[0] else rows
+        delay = between(agent.bounds[index], centre_of(agent, index, seen, DELAY))
+        amounts = self.problem.amount_scales.typical
+        if rule.amount is not None:
+            amounts = np.full(len(types), between(agent.amount_bounds[index], centre_of(agent, index, seen, AMOUNT)))
+        options = [(column, kind) for column, kind in enumerate(agent.options[index]) if kind != NOTHING]
+        rows = [(types[kind], chances[column], delay, amounts[kind]) for column, kind in options]
+        return [*rows, ("nothing", chances[0], 0.0, np.nan)] if None in rule.give or chances[0] else rows
 
     def table(self) -> pd.DataFrame:
         """Columns when, state, treatment, probability, delay: the advice when the state is known for sure.
 
-        Where a rule reads a value, `threshold` has its own, as learned.
+        Where a rule reads a value, `threshold` has its own, as learned. So has `amount`, where amounts count.
+        A rule with `reads` has rows `given` a low and a high value of each, with the others at their means.
 
         Examples
         --------
@@ -123,13 +136,14 @@ class TunedRules:
         """The same without warnings, for a page that shows `caveats` and `notes` itself."""
         agent = self.tuned.agent
         rows = [
-            (str(when), "any" if self.sees == "nothing" else state, *advice, getattr(when, "threshold", np.nan))
+            (str(when), "any" if self.sees == "nothing" else state, given, *advice, getattr(when, "threshold", np.nan))
             for index, when in enumerate(self.triggers)
             for state, features in enumerate(np.eye(agent.logits.shape[1]))
-            for advice in self._advice(agent, index, features)
+            for given, readings in examples(self.problem, agent, index)
+            for advice in self._advice(agent, index, Seen(features, readings))
         ]
-        table = pd.DataFrame(rows, columns=["when", "state", "treatment", "probability", "delay", "threshold"])
-        return table.dropna(axis="columns", how="all")
+        table = pd.DataFrame(rows, columns=["when", "state", "given", *ADVICE, "threshold"])
+        return table.dropna(axis="columns", how="all").drop(columns=[] if len(agent.reads) else "given")
 
     def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
         table = marked(table, " ".join([*self.caveats, *self.cautions]), objects=bool(self.caveats))
@@ -185,7 +199,8 @@ class TunedRules:
         Returns
         -------
         DataFrame
-            Columns when, treatment, probability and delay. `.attrs["belief"]` has each rule's belief in each state.
+            Columns when, treatment, probability, delay and any amount. `.attrs["belief"]` has each rule's belief in
+            each state.
 
         Examples
         --------
@@ -195,12 +210,13 @@ class TunedRules:
             raise InputError("These rules read the hidden state, which no one can see. Optimise with sees='history'.")
         like, agent = self.problem.data, self.tuned.agent
         clock = {"timezone": timezone, "dayfirst": dayfirst, "date_format": date_format, "decimal": decimal}
-        time, kind = read_history(
+        events = read_history(
             history, like, start=start, rename=rename, columns=columns or {}, encoding=encoding, **clock
         )
         now = read_instant(at, like, start=start, **clock)
         began = 0.0 if start is None else read_instant(start, like, start=start, **clock)
-        time, kind = time[time <= now], kind[time <= now]
+        events = events.where(events.time <= now)
+        time, kind = events.time, events.kind
         if now < began or like.is_any(like.terminal)[kind].any():
             raise InputError(f"At {at} this record has {'not begun' if now < began else 'ended'}.")
         if (measurements is None) == bool(like.variables):
@@ -209,19 +225,30 @@ class TunedRules:
         if measurements is not None:
             reading = clock | {"columns": columns or {}, "encoding": encoding}
             one = replace(one, measurements=read_values_so_far(measurements, one, start=start, **reading))
-        features = np.ones((len(self.rules), 1))
-        if self.sees == "history":
+        has_belief = (
+            self.sees == "history" and now > began and (self.problem.components > 1 or self.problem.structure.frailty)
+        )
+        for place, name in enumerate(like.covariate_names):
+            if has_belief or place in agent.reads:
+                require_number(
+                    (covariates or {}).get(name), f"The model uses the covariate {name!r}. In `covariates` it"
+                )
+                one.covariates[0, place] = (covariates or {})[name]
+        initial = np.ones(1) if agent.model is None else agent.model.initial
+        features, frailty = np.tile(initial, (len(self.rules), 1)), np.zeros(len(self.rules))
+        if has_belief:
             origin, zone = read_origin(like, start=start, **clock)
             copies = replace(one.sample(len(self.rules), 0, repeat=True), timezone=zone)
             copies = replace(copies, origin=None if origin is None else np.repeat(origin, len(self.rules)))
-            features = self._beliefs(copies, time, kind, began, now, covariates or {}, gaps)
+            features, frailty = self._beliefs(copies, events, began, now, gaps)
         rows = []
         for index, when in enumerate(self.triggers):
             barred = self._barred(index, time, kind, began, now)
             if isinstance(when, Past) and not when.holds_at(one, np.zeros(1, int), one.end).all():
                 barred = [option for option in agent.options[index] if option != NOTHING]
-            rows += [(str(when), *advice) for advice in self._advice(agent, index, features[index], barred)]
-        table = pd.DataFrame(rows, columns=["when", "treatment", "probability", "delay"])
+            seen = Seen(features[index], present_readings(self.problem.on(one), agent, frailty[index]))
+            rows += [(str(when), *advice) for advice in self._advice(agent, index, seen, barred)]
+        table = pd.DataFrame(rows, columns=["when", *ADVICE]).dropna(axis="columns", how="all")
         table.attrs["belief"] = features.tolist()
         return self._flagged(table)
 
@@ -234,31 +261,27 @@ class TunedRules:
         latest = np.full(len(like.types), -np.inf)
         np.maximum.at(latest, kind, time)
         given = np.bincount(kind[time > began], minlength=len(like.types))
-        free = is_free(agent, index, now, Dosing(np.full(len(like.types), np.inf), latest, given))
+        free = is_free(agent, index, now, Dosing(np.full(len(like.types), np.inf), latest, given, np.zeros(0)))
         running = (roles.stop_of != NONE) & (latest > latest[roles.stop_of])
-        history = new_history(len(like.types), 0)._replace(running=running, spent=roles.once & np.isfinite(latest))
+        history = new_history(len(like.types), 0, 0)._replace(running=running, spent=roles.once & np.isfinite(latest))
         options = [option for option in agent.options[index] if option != NOTHING]
         return [option for option in options if not (free and is_possible(history, roles, option))]
 
     def _beliefs(
         self,
         blank: EventData,
-        time: np.ndarray,
-        kind: np.ndarray,
+        own: Rows,
         began: float,
         now: float,
-        covariates: Mapping[str, float],
         gaps: Iterable[tuple[str, float, float]],
-    ) -> np.ndarray:
-        """[rule, state], each from a copy of the record that ends with that rule's trigger."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[rule, state] and [rule] the mean frailty, each from a copy of the record that ends with its trigger."""
         like, agent, copies = self.problem.data, self.tuned.agent, np.arange(len(self.rules))
         model: Any = agent.model
-        if now == began or len(model.initial) == 1:
-            return np.tile(model.initial, (len(copies), 1))
-        for name in like.covariate_names:
-            require_number(covariates.get(name), f"The model uses the covariate {name!r}. In `covariates` it")
-        events = Rows(np.repeat(copies, len(time)), np.tile(time, len(copies)), np.tile(kind, len(copies)))
-        unseen = ~np.isin(agent.when, [NONE, *kind[time == now]])
+        events = own.where(np.tile(np.arange(len(own.time)), len(copies)))._replace(
+            subject=copies.repeat(len(own.time))
+        )
+        unseen = ~np.isin(agent.when, [NONE, *own.kind[own.time == now]])
         events = events.joined(Rows(copies[unseen], np.full(unseen.sum(), now), agent.when[unseen])).sorted()
         # Doses that the rules gave say nothing about the state, so they are read as unrecorded.
         spells = [(ruled, began, now) for ruled in ruled_types(agent)]
@@ -266,17 +289,16 @@ class TunedRules:
             require_known(name, like.types, "event in `gaps`")
             spells.append((like.types.index(name), float(opened), float(max(closed, opened))))
         data = replace(
-            blank,
-            start=np.full(len(copies), began),
-            covariates=np.tile(np.array([covariates[name] for name in like.covariate_names], float), (len(copies), 1)),
+            blank.with_rows(events),
             gaps=Gaps(
                 np.repeat(copies, len(spells)), *(np.tile(part, len(copies)) for part in zip(*spells, strict=True))
             ),
-            **events._asdict(),
         )
         problem = self.problem.on(data)
-        reading = read_blocks(problem.structure, model, problem.packing, problem.known)
-        return reading.filtered[problem.timeline.first[1:] - 1]
+        bound, frailty = (problem.structure, model, problem.packing, problem.known), np.zeros(len(copies))
+        if problem.structure.frailty:
+            frailty = frailty_posterior(*bound)[1][: len(copies)] @ FRAILTY_NODES
+        return read_blocks(*bound).filtered[problem.timeline.first[1:] - 1], frailty
 
     def progress(self) -> pd.DataFrame:
         """Columns restart, step, value, signal_to_noise. The value is on the data being tuned to: see `evaluate`.
@@ -306,7 +328,11 @@ class TunedRules:
         }
         if (agent.variable != NONE).any():
             path["threshold"] = np.where(agent.variable != NONE, thresholds_at(agent, progress.threshold), np.nan)
-        dims = {"probability": ["rule", "state", "option"], "delay": ["rule", "state"], "threshold": ["rule"]}
+        if not np.isnan(agent.amount_bounds).all():
+            least, most = agent.amount_bounds.T[..., None]
+            path["amount"] = least + (most - least) * progress.amount
+        by_state = ["rule", "state"]
+        dims = {"probability": [*by_state, "option"], "delay": by_state, "amount": by_state, "threshold": ["rule"]}
         stats = {"value": progress.value, "signal_to_noise": progress.signal_to_noise}
         coords, lead = {"rule": [f"{index}: {rule}" for index, rule in enumerate(self.rules)]}, ("chain", "draw")
         return DataTree.from_dict(

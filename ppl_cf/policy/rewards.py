@@ -10,6 +10,7 @@ import pandas as pd
 from ppl_cf.counterfactual.replay import Rollouts
 from ppl_cf.counterfactual.thresholds import Past
 from ppl_cf.data.records import EventData
+from ppl_cf.data.totals import total_names
 from ppl_cf.errors import InputError, require_known, require_number
 
 
@@ -44,7 +45,7 @@ def checked_reward(reward: object, data: EventData) -> Reward:
             )
         reward = Custom(reward)
     for name, value in reward.values().items():
-        require_known(name, data.types, "event in the reward")
+        require_known(name, total_names(data) if isinstance(reward, EventCount) else data.types, "event in the reward")
         require_number(value, f"The reward's weight for {name!r}")
     for limit, value in reward.limits().items():
         limit.variable_in(data)
@@ -74,6 +75,7 @@ class EventCount(Reward):
     """A weighted count of events. Negative weights penalise outcomes and price doses.
 
     A key such as `cf.Below("map", 65)` weighs each unit of time past that threshold. A value holds until the next.
+    So does "time in ventilated" for an episode, and "amount of drug" weighs each unit that is given.
 
     Examples
     --------
@@ -90,6 +92,9 @@ class EventCount(Reward):
 
     def score(self, rollouts: Rollouts, data: EventData) -> np.ndarray:
         total = self._total(rollouts, data, self.values())
+        beyond_counts = [self.values().get(name, 0.0) for name in total_names(data)[len(data.types) :]]
+        if any(beyond_counts):
+            total = total + rollouts.totals(data)[:, len(data.types) :] @ beyond_counts
         for limit, weight in self.limits().items():
             total = total + weight * limit.time_past(rollouts.measurements, data, rollouts.start, rollouts.end)
         return total
@@ -163,7 +168,7 @@ class SurvivalTime(Reward):
 
 @dataclass(frozen=True)
 class Custom(Reward):
-    """`function(events)` of one record's rows inside its window (time, event), plus the value of its terminal event.
+    """`function(events)` of one record's rows inside its window, with no subject, plus the value of its terminal event.
 
     Examples
     --------
@@ -180,7 +185,7 @@ class Custom(Reward):
         if self.function is None:
             raise InputError("A function is not saved with a policy. Pass the `reward` again.")
         inside = rollouts.inside
-        events = rollouts.table(data).loc[inside, ["time", "event"]]
+        events = rollouts.table(data).loc[inside].drop(columns="subject")
         edges = np.searchsorted(rollouts.rollout[inside], np.arange(len(rollouts.subject) + 1))
         scores = np.array([self.function(events.iloc[first:stop]) for first, stop in pairwise(edges)], float)
         if scores.ndim != 1 or not np.isfinite(scores).all():

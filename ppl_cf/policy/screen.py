@@ -64,7 +64,7 @@ def screen(
             always = idle.copy()
             always[rule, feature] = np.arange(idle.shape[2]) == column
             _, counts, ran_away = environment.outcomes(replay, agent._replace(allowed=always))
-            more = (counts - untreated[1])[~(ran_away | untreated[2])][:, data.is_any(fears)].sum(1)
+            more = (counts - untreated[1])[~(ran_away | untreated[2])][:, np.flatnonzero(data.is_any(fears))].sum(1)
             if more.any() and (more[more != 0] > 0).mean() >= SURE_OF_HARM:
                 reason = f"by the model it raises the risk of {' or '.join(fears)} by {100 * more.mean():.1f} points"
         allowed[where] = not reason

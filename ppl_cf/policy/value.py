@@ -8,6 +8,7 @@ import pandas as pd
 
 from ppl_cf.counterfactual.replay import Rollouts
 from ppl_cf.counterfactual.rules import Rule, make_agent
+from ppl_cf.data.totals import total_names
 from ppl_cf.diagnostics.verdict import marked
 from ppl_cf.errors import require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
@@ -100,14 +101,15 @@ def cross_fit(
         for name, sees in entrants.items():
             agent: Agent = make_agent(rules, data)
             if tuned or name != "rules":
-                agent = tune(teacher, rules, reward, replace(options, sees=str(sees), restarts=1, seed=seed)).agent
+                own = replace(options, sees=str(sees), restarts=1, seed=seed)
+                agent = tune(teacher, rules, reward, own, is_rival=name != "rules").agent
             scores[name] = environment.outcomes(environment.replay(rules, str(sees)), agent)
         means = pd.DataFrame({name: np.where(lost, np.nan, own.mean(1)) for name, (own, _, lost) in scores.items()})
         # Each half tunes the other's rules, so their errors go together. Pairing like with like allows for the worst.
         rewards.append(
             means.iloc[np.argsort(means["rules"].to_numpy() - means["practice"].to_numpy())].reset_index(drop=True)
         )
-        counts.append(pd.DataFrame({name: score[1].mean(0) for name, score in scores.items()}, index=data.types))
+        counts.append(pd.DataFrame({name: score[1].mean(0) for name, score in scores.items()}, index=total_names(data)))
         sizes.append(judge.data.n_subjects / fit.data.n_subjects)
     notes = [doubt for one in dict.fromkeys([fit, *halves]) for doubt in one.doubts()]
     if tuned:

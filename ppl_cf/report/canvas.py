@@ -70,9 +70,9 @@ def time_label(unit: str | None, what: str = "time") -> str:
     return literal(f"{what} ({unit})" if unit else what)
 
 
-def tidy(axes: Axes, title: str = "") -> None:
+def tidy(axes: Axes, title: str = "", width: int = 45) -> None:
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_title(literal(title, 45), loc="left", fontsize="medium")
+    axes.set_title(literal(title, width), loc="left", fontsize="medium")
 
 
 def finish(figure: Figure, title: str, legend: Mapping[str, Artist], note: str, doubts: Sequence[str]) -> Figure:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ppl_cf.counterfactual.whatif import WhatIf
 from ppl_cf.hawkes.terms import TERMS
+from ppl_cf.hawkes.terms.term import names_of
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
 from ppl_cf.report.family import Question
@@ -40,14 +41,19 @@ class EventFamily:
         data = self.records
         held = [words for term in TERMS for words in term.allows_for(self.structure, data)]
         allowed = wording.listed(held or ["nothing, as suits only a randomised trial"])
+        with_amounts, cumulative = (
+            names_of(one, data) for one in (self.structure.with_amounts, self.structure.cumulative)
+        )
+        amounts = f", but for the amount of {wording.listed(with_amounts)}" if with_amounts else ", whatever its amount"
+        late = f" or, for {wording.listed(cumulative)}, as it builds up" if cumulative else ""
         found = [
             f"Nothing is missing from why subjects were treated. The model allows for {allowed}. If "
             "clinicians also acted on something else that foretells outcomes, the answers are biased, and no check "
             "can rule that out.",
             "Similar subjects were treated both ways. Where nobody was, the answer is an extrapolation.",
-            "A treatment is the same thing each time it is given: its dose is not modelled. One subject's treatment "
-            "does not affect another.",
-            "The model has the right form: a treatment acts on a rate at once, and not after a lag.",
+            f"A treatment is the same thing each time it is given{amounts}. One subject's treatment does not affect "
+            "another.",
+            f"The model has the right form: a treatment acts on a rate at once{late}, and then wears off.",
             "Events were recorded when they happened, and when recording stopped says nothing more about a subject.",
         ]
         if data.variables:
@@ -76,7 +82,48 @@ class EventFamily:
         return [Text(text), own_table(counts), *values, Bullets(data.notes)]
 
     def model_parts(self) -> list[Part]:
-        return [self._states(), self._time(), *([self._values()] if self.records.variables else [])]
+        parts = [self._states(), self._time()]
+        if notes := self.term_notes():
+            curves = [picture(self.dose_figure())] if self.structure.accumulating and self.has_dose_curves else []
+            parts.append(Part("Doses, and how subjects differ", [*map(Text, notes), *curves]))
+        return [*parts, self._values()] if self.records.variables else parts
+
+    def term_notes(self) -> list[str]:
+        """A sentence for each term on doses, half-lives and frailty."""
+        structure, data, settings, notes = self.structure, self.records, self.fit.problem.settings, []
+        for kind in structure.with_amounts:
+            typical = number(self.fit.problem.amount_scales.typical[kind])
+            notes.append(
+                f"Amounts of {data.types[kind]} count, and add up. Its effects are given for the median, {typical}."
+            )
+        if settings.onset:
+            notes.append(f"The effect of {wording.listed(settings.onset)} starts late, and doses add up.")
+        if settings.own_half_life:
+            notes.append(f"These links have half-lives of their own: {'; '.join(settings.own_half_life)}.")
+        if settings.inhibition:
+            notes.append(f"These links may lower a rate as well as raise it: {'; '.join(settings.inhibition)}.")
+        if structure.frailty:
+            ratios = np.exp(self.fit.problem.parameters(self.fit.centre).frailty)
+            scaled = wording.listed(f"{data.types[kind]} by {ratios[kind]:.2f}" for kind in structure.frailty)
+            who = "Groups" if structure.shares_frailty else "Subjects"
+            notes.append(
+                f"{who} differ in a lasting frailty. One standard deviation of it multiplies the baseline of {scaled}."
+            )
+        return notes
+
+    @property
+    def has_dose_curves(self) -> bool:
+        types, data = self.records.types, self.records
+        return any(
+            types[one] in data.treatments and types[other] not in data.doses for one, other in self.structure.modulate
+        )
+
+    def dose_figure(self) -> Figure:
+        from ppl_cf.report.dose_plot import plot_dose_response
+
+        by_amount, by_time = wording.quietly(self.fit.dose_response), wording.quietly(self.fit.time_course)
+        builds_up = names_of(self.structure.cumulative, self.records)
+        return plot_dose_response(by_amount, by_time, self.records, builds_up, self.fit.doubts())
 
     def value_notes(self) -> list[str]:
         settings, notes = self.fit.problem.settings, []
@@ -189,6 +236,8 @@ class EventFamily:
             f"The rate ratio holds just after a dose, and fades with the half life (in {unit_of(self.records)}). The "
             "average ratio is over all states. The leave state ratio is for the rate of leaving that state."
         )
+        if self.structure.accumulating:
+            caption += " Where doses add up, it holds at the peak of a median dose."
         if self.structure.modified:
             caption += " The rate ratio is for a subject with average covariates."
         marked = effects.assign(

@@ -109,8 +109,8 @@ def _draw_type(
         times = np.sort(record.loc[record["event"] == name, "time"].to_numpy())
         colours = np.where(np.isin(times, observed), CHANGE if lane else FACT, NEW).tolist()
         axes.hlines(centre, own.start[0], end, color="#c4c8ce", linewidth=0.5, zorder=1)
-        if name in own.infusions:
-            stops = np.sort(record.loc[record["event"] == own.infusions[name], "time"].to_numpy())
+        if name in own.spells:
+            stops = np.sort(record.loc[record["event"] == own.spells[name], "time"].to_numpy())
             lengths = np.append(stops, end)[: len(times)] - times
             axes.barh(centre, lengths, 2 * half, times, color=colours, edgecolor=colours, linewidth=0.5, zorder=2)
         elif len(times):

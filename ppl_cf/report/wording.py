@@ -8,6 +8,7 @@ import pandas as pd
 
 from ppl_cf.data.ids import Among
 from ppl_cf.data.records import EventData
+from ppl_cf.data.totals import time_in
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import FitWarning
 from ppl_cf.policy.policy import TunedRules
@@ -70,8 +71,10 @@ def whom(whatif: WhatIfResult, among: Among = "all") -> str:
 def changes(whatif: WhatIfResult, among: Among = "all") -> dict[str, str]:
     """A sentence for each outcome and terminal event, whatever the verdict."""
     data, sentences = whatif.data, {}
-    for name, row in quietly(whatif.summary, among).loc[list(data.outcomes)].iterrows():
-        counts = f"{number(row['counterfactual'])} per subject instead of {number(row['observed'])}"
+    lengths = {stop: time_in(name) for name, stop in data.episodes.items()}
+    for name, row in quietly(whatif.summary, among).loc[[lengths.get(one, one) for one in data.outcomes]].iterrows():
+        unit = f" {unit_of(data)}" if name in lengths.values() else ""
+        counts = f"{number(row['counterfactual'])}{unit} per subject instead of {number(row['observed'])}"
         sentences[name] = f"{name}: {counts}, {change(row)}"
     for name, row in quietly(whatif.risks, among).iterrows() if data.terminal else ():
         risks = f"a risk of {row['counterfactual']:.1%} instead of {row['observed']:.1%}"
@@ -142,8 +145,10 @@ def advice(policy: TunedRules) -> list[str]:
         first, parts = options.iloc[0], []
         for one in options.sort_values("probability", ascending=False).itertuples():
             wait = f" after {number(one.delay)} {unit_of(policy.problem.data)}" if one.delay else ""
-            parts.append(f"{one.treatment}{wait} ({one.probability:.0%} of the time)")
+            amount = f"{number(one.amount)} of " if pd.notna(getattr(one, "amount", None)) else ""
+            parts.append(f"{amount}{one.treatment}{wait} ({one.probability:.0%} of the time)")
         where = "" if first["state"] == "any" or policy.problem.components == 1 else f", in state {first['state']}"
+        where += f", given {first['given']}" if first.get("given") else ""
         lead = "At" if pd.notna(first.get("threshold")) else "After"
         sentences.append(f"{lead} {first['when']}{where}: give {', or '.join(parts)}.")
     return sentences

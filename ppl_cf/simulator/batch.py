@@ -18,17 +18,21 @@ from ppl_cf.simulator.visits import VisitRecords, new_charts, under_draw
 class Output(NamedTuple):
     time: np.ndarray  # [event] a buffer
     kind: np.ndarray
+    amount: np.ndarray  # empty if no treatment has any
     size: np.ndarray  # [job] how many of those are its own
     status: np.ndarray
     end: np.ndarray
     by_logits: np.ndarray  # [job, ...] as in `Scores`
     by_position: np.ndarray
+    by_amount: np.ndarray
+    by_slopes: np.ndarray
 
     @classmethod
-    def empty(cls, events: int, jobs: int, agent: Agent) -> Output:
+    def empty(cls, events: int, jobs: int, agent: Agent, *, has_amounts: bool) -> Output:
+        buffers = np.empty(events), np.empty(events, np.int8), np.empty(events if has_amounts else 0)
         counters = np.zeros(jobs, np.int64), np.zeros(jobs, np.int64), np.zeros(jobs)
-        scores = np.zeros((jobs, *agent.logits.shape)), np.zeros((jobs, *agent.position.shape))
-        return cls(np.empty(events), np.empty(events, np.int8), *counters, *scores)
+        scores = (np.zeros((jobs, *one.shape)) for one in (agent.logits, agent.position, agent.amount, agent.slopes))
+        return cls(*buffers, *counters, *scores)
 
 
 def _compile(digest: str) -> Dispatcher:
@@ -54,7 +58,7 @@ def _compile(digest: str) -> Dispatcher:
             blank = new_charts(charted)
         for job in range(len(jobs.subject)):
             draw, subject = jobs.draw[job], jobs.subject[job]
-            model = one_model(draws, draw, setting.exciters, setting.exposures, setting.visit_gap)
+            model = one_model(draws, draw, setting.wiring, setting.amounts, setting.visit_gap)
             charts = None if charted is None else under_draw(blank, draws, draw)
             for rule in range(thresholds.shape[1]):
                 work.watch.threshold[rule] = thresholds[job, rule]
@@ -63,14 +67,16 @@ def _compile(digest: str) -> Dispatcher:
                 model,
                 charts,
                 draws.paths[draw],
+                draws.frailty[draw, subject],
                 agent,
                 subject,
                 jobs.noise_key[job],
                 jobs.choice_key[job],
                 work,
-                Scores(out.by_logits[job], out.by_position[job]),
+                Scores(out.by_logits[job], out.by_position[job], out.by_amount[job], out.by_slopes[job]),
                 out.time[written:],
                 out.kind[written:],
+                out.amount[written:],
                 values[visited:],
             )
             if out.status[job] == NO_ROOM:

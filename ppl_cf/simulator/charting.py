@@ -28,8 +28,7 @@ class ValueModel(NamedTuple):
     parameters: ValueParameters
     scales: Scales
     time_shift: np.ndarray  # [step, variable] timed . basis in each step of each time term
-    source_of: np.ndarray  # [type] the response that it adds to, or a stop takes from; else negative
-    sign: np.ndarray  # [type] 1, or -1 for a stop
+    treatments: np.ndarray  # [source] its type
     sustained: np.ndarray  # [source]
 
 
@@ -39,7 +38,6 @@ NO_VALUES = ValueModel(
     NO_SCALES,
     np.zeros((0, 0)),
     np.zeros(0, int),
-    np.zeros(0),
     np.zeros(0, bool),
 )
 
@@ -49,7 +47,7 @@ class Chart(NamedTuple):
     pull: np.ndarray  # [variable]
     charted: np.ndarray  # the latest value
     constant: np.ndarray  # the part of the mean that covariates make
-    sums: np.ndarray  # [source, 1 + half-life] of signs at the latest event: plain, and then decayed
+    sums: np.ndarray  # [source, 1 + half-life] of jumps at the latest event: plain, and then decayed
     responses: np.ndarray  # [source, half-life] room for the features
     residuals: np.ndarray  # [variable] room for the independent parts of one visit's innovations
     times: np.ndarray  # of the latest visit, and of the latest event that values respond to
@@ -107,11 +105,11 @@ def _in_state(by_state: np.ndarray, state: int, variable: int) -> float:
 
 
 @compiled_apart
-def absorb(chart: Chart, model: ValueModel, tied: np.ndarray, now: float) -> None:
+def absorb(chart: Chart, model: ValueModel, jump: np.ndarray, now: float) -> None:
     """Let the values begin to respond to the events of this instant."""
     decay = model.scales.response_decay
-    for kind in range(len(model.source_of)):
-        if not tied[kind] or model.source_of[kind] < 0:
+    for own in range(len(model.treatments)):
+        if not jump[model.treatments[own]]:
             continue
         for part in range(len(decay)):
             kept = math.exp(-decay[part] * (now - chart.times[DOSED]))
@@ -119,7 +117,7 @@ def absorb(chart: Chart, model: ValueModel, tied: np.ndarray, now: float) -> Non
                 chart.sums[source, 1 + part] *= kept
         chart.times[DOSED] = now
         for part in range(1 + len(decay)):
-            chart.sums[model.source_of[kind], part] += model.sign[kind] * tied[kind]
+            chart.sums[own, part] += jump[model.treatments[own]]
 
 
 @compiled

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numba.extending import register_jitable
 
+from ppl_cf.hawkes import pharmacokinetics
 from ppl_cf.hawkes.values import formulas
 
 
@@ -42,5 +43,5 @@ def total(array: np.ndarray) -> float:
 
 def source_digest() -> str:
     """Of all that is compiled. Numba's cache on disk would notice a change to the entry point's own file only."""
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(formulas.__file__)]
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(formulas.__file__), Path(pharmacokinetics.__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

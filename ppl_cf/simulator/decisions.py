@@ -1,7 +1,9 @@
 """What treatment rules decide, and the score function of each decision.
 
-P(option) = softmax(features . logits)
-delay     = least + (most - least) * x,   x ~ Normal(features . position, spread), truncated to [0, 1]
+P(option) = softmax(features . logits + readings . slopes)
+delay     = least + (most - least) * x,   x ~ Normal(features . position + readings . slopes, spread), cut to [0, 1]
+
+The amount is drawn as the delay is.
 """
 
 import math
@@ -10,9 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ppl_cf.hawkes.structure import Parameters
-from ppl_cf.simulator.compiling import compiled, total
+from ppl_cf.simulator.compiling import compiled, compiled_apart, total
 from ppl_cf.simulator.intensity import NONE, History, Roles, is_possible
 from ppl_cf.simulator.noise import fold, uniform
+
+DELAY, AMOUNT = -2, -1  # the last columns of `Agent.slopes`
+MOST_READING = 3.0  # in standard deviations
 
 
 class Agent(NamedTuple):
@@ -32,6 +37,11 @@ class Agent(NamedTuple):
     lasting: np.ndarray
     threshold_bounds: np.ndarray  # [rule, 2] in the user's units
     threshold: np.ndarray  # [rule] its centre, as a position like the delay's
+    amount_bounds: np.ndarray  # [rule, 2] NaN for a typical amount
+    amount: np.ndarray  # [rule, feature] its centre, as a position like the delay's
+    reads: np.ndarray  # [reading] its place among the covariates, then the variables, and then the frailty
+    is_read: np.ndarray  # [rule, reading]
+    slopes: np.ndarray  # [rule, reading, column] on each option's logit, and on the positions of the delay and amount
     model: Parameters | None = None  # by which rules that see the history keep their belief
 
 
@@ -41,6 +51,7 @@ class Dosing(NamedTuple):
     due: np.ndarray  # when; infinite if none is. A due dose silences its rules, so no type has two
     latest: np.ndarray  # when the type last occurred
     given: np.ndarray  # how often since the start
+    amount: np.ndarray  # of the dose that is due
 
 
 class Watch(NamedTuple):
@@ -52,6 +63,14 @@ class Watch(NamedTuple):
     threshold: np.ndarray  # standard
     past_since: np.ndarray  # the first of the unbroken readings past it; infinite if the last was not
     is_met: np.ndarray  # by a reading of the present instant
+    latest: np.ndarray  # [variable] standard; 0 before the first
+
+
+class Seen(NamedTuple):
+    """What a decision rests on."""
+
+    features: np.ndarray
+    readings: np.ndarray  # standardised
 
 
 class Scores(NamedTuple):
@@ -59,6 +78,8 @@ class Scores(NamedTuple):
 
     by_logits: np.ndarray
     by_position: np.ndarray
+    by_amount: np.ndarray
+    by_slopes: np.ndarray
 
 
 @compiled
@@ -84,14 +105,27 @@ def is_free(agent: Agent, rule: int, now: float, dosing: Dosing) -> bool:
 
 
 @compiled
-def fill_chances(chances: np.ndarray, agent: Agent, rule: int, features: np.ndarray) -> None:
+def _reading(agent: Agent, rule: int, seen: Seen, reading: int) -> float:
+    return float(min(max(seen.readings[reading], -MOST_READING), MOST_READING) * agent.is_read[rule, reading])
+
+
+@compiled
+def _lean(agent: Agent, rule: int, seen: Seen, column: int) -> float:
+    lean = 0.0
+    for reading in range(len(seen.readings)):
+        lean += _reading(agent, rule, seen, reading) * agent.slopes[rule, reading, column]
+    return lean
+
+
+@compiled
+def fill_chances(chances: np.ndarray, agent: Agent, rule: int, seen: Seen) -> None:
     """The chance of each option. What is allowed goes by the likeliest state."""
-    likeliest, top = 0, -math.inf
+    features, likeliest, top = seen.features, 0, -math.inf
     for feature in range(len(features)):
         if features[feature] > features[likeliest]:
             likeliest = feature
     for option in range(len(chances)):
-        chances[option] = 0.0 if agent.allowed[rule, likeliest, option] else -math.inf
+        chances[option] = _lean(agent, rule, seen, option) if agent.allowed[rule, likeliest, option] else -math.inf
         for feature in range(len(features)):
             chances[option] += features[feature] * agent.logits[rule, feature, option]
         top = max(top, chances[option])
@@ -103,11 +137,17 @@ def fill_chances(chances: np.ndarray, agent: Agent, rule: int, features: np.ndar
 
 
 @compiled
-def delay_position(agent: Agent, rule: int, features: np.ndarray) -> float:
-    position = 0.0
-    for feature in range(len(features)):
-        position += features[feature] * agent.position[rule, feature]
+def centre_of(agent: Agent, rule: int, seen: Seen, column: int) -> float:
+    """The position of the DELAY or the AMOUNT. Readings may take it past 0 or 1."""
+    position, by_feature = _lean(agent, rule, seen, column), agent.position if column == DELAY else agent.amount
+    for feature in range(len(seen.features)):
+        position += seen.features[feature] * by_feature[rule, feature]
     return position
+
+
+@compiled
+def between(bounds: np.ndarray, position: float) -> float:
+    return float(bounds[0] + (bounds[1] - bounds[0]) * min(max(position, 0.0), 1.0))
 
 
 @compiled
@@ -132,40 +172,49 @@ def _normal_quantile(chance: float) -> float:
     return z
 
 
-@compiled
-def _draw_delay(agent: Agent, rule: int, features: np.ndarray, key: np.uint64, scores: Scores) -> float:
-    least, most = agent.bounds[rule, 0], agent.bounds[rule, 1]
-    position = delay_position(agent, rule, features)
-    if most > least and agent.spread > 0:
+@compiled_apart
+def _draw_between(agent: Agent, rule: int, seen: Seen, column: int, key: np.uint64, scores: Scores) -> float:
+    """The DELAY or the AMOUNT."""
+    bounds, wanted = (
+        agent.bounds[rule] if column == DELAY else agent.amount_bounds[rule],
+        centre_of(agent, rule, seen, column),
+    )
+    position, by_feature = min(max(wanted, 0.0), 1.0), scores.by_position if column == DELAY else scores.by_amount
+    if bounds[1] > bounds[0] and agent.spread > 0:
         low, high = -position / agent.spread, (1 - position) / agent.spread
         mass = _normal_cdf(high) - _normal_cdf(low)
         z = _normal_quantile(_normal_cdf(low) + uniform(key) * mass)
         # The truncation moves with the centre, so the normaliser has a gradient too.
-        mean_z = (_normal_density(low) - _normal_density(high)) / mass
-        for feature in range(len(features)):
-            scores.by_position[rule, feature] += features[feature] * (z - mean_z) / agent.spread
+        score = (z - (_normal_density(low) - _normal_density(high)) / mass) / agent.spread
+        if abs(wanted - position) < 1e-9:  # past a bound, the centre changes nothing
+            for feature in range(len(seen.features)):
+                by_feature[rule, feature] += seen.features[feature] * score
+            for reading in range(len(seen.readings)):
+                scores.by_slopes[rule, reading, column] += _reading(agent, rule, seen, reading) * score
         position += agent.spread * z
-    return float(least + (most - least) * min(max(position, 0.0), 1.0))
+    return between(bounds, position)
 
 
 @compiled
-def _draw_option(
-    agent: Agent, rule: int, features: np.ndarray, key: np.uint64, scores: Scores, chances: np.ndarray
-) -> int:
-    fill_chances(chances, agent, rule, features)
+def _draw_option(agent: Agent, rule: int, seen: Seen, key: np.uint64, scores: Scores, chances: np.ndarray) -> int:
+    fill_chances(chances, agent, rule, seen)
     choice, left = 0, uniform(key)
     for option in range(len(chances)):
         if left > 0 and chances[option] > 0:
             choice = option
         left -= chances[option]
-    for feature in range(len(features)):
-        for option in range(len(chances)):
-            scores.by_logits[rule, feature, option] += features[feature] * ((option == choice) - chances[option])
+    for option in range(len(chances)):
+        score = (option == choice) - chances[option]
+        for feature in range(len(seen.features)):
+            scores.by_logits[rule, feature, option] += seen.features[feature] * score
+        for reading in range(len(seen.readings)):
+            scores.by_slopes[rule, reading, option] += _reading(agent, rule, seen, reading) * score
     return int(agent.options[rule, choice])
 
 
 @compiled
 def watch(seen: Watch, variable: int, value: float, now: float) -> None:
+    seen.latest[variable] = value
     for rule in range(len(seen.variable)):
         if seen.variable[rule] == variable:
             is_past = seen.sign[rule] * (value - seen.threshold[rule]) > 0
@@ -192,7 +241,7 @@ def is_triggered(agent: Agent, rule: int, history: History, seen: Watch, roles: 
 def decide(
     agent: Agent,
     rule: int,
-    features: np.ndarray,
+    seen: Seen,
     key: np.uint64,
     now: float,
     earliest: float,
@@ -203,8 +252,9 @@ def decide(
     chances: np.ndarray,
 ) -> None:
     """Answer the rule's latest trigger. An option that is not possible, such as to start what runs, gives nothing."""
-    kind = _draw_option(agent, rule, features, fold(key, 0), scores, chances)
+    kind = _draw_option(agent, rule, seen, fold(key, 0), scores, chances)
     if kind != NONE and is_possible(history, roles, kind):
-        delay = _draw_delay(agent, rule, features, fold(key, 1), scores)
+        delay = _draw_between(agent, rule, seen, DELAY, fold(key, 1), scores)
+        dosing.amount[kind] = _draw_between(agent, rule, seen, AMOUNT, fold(key, 2), scores)
         triggered = now if agent.when[rule] == NONE else dosing.latest[agent.when[rule]]
         dosing.due[kind] = max(triggered + delay, earliest)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.structure import Parameters, ValueParameters
 from ppl_cf.simulator.charting import ValueModel
-from ppl_cf.simulator.intensity import Model
+from ppl_cf.simulator.intensity import Model, Wiring
 
 
 class Draws(NamedTuple):
@@ -18,10 +19,11 @@ class Draws(NamedTuple):
     values: ValueParameters
     time_shift: np.ndarray
     paths: np.ndarray  # [draw, row] states
+    frailty: np.ndarray  # [draw, subject]
 
 
 @register_jitable
-def one_model(draws: Draws, draw: int, exciters: np.ndarray, exposures: np.ndarray, visit_gap: float) -> Model:
+def one_model(draws: Draws, draw: int, wiring: Wiring, amounts: AmountScales, visit_gap: float) -> Model:
     stacked = draws.parameters
     parameters = Parameters(
         stacked.baseline[draw],
@@ -36,10 +38,17 @@ def one_model(draws: Draws, draw: int, exciters: np.ndarray, exposures: np.ndarr
         stacked.switch[draw],
         stacked.shift[draw],
         stacked.timed[draw],
+        stacked.onset[draw],
+        stacked.gain[draw],
+        stacked.curvature[draw],
+        stacked.frailty[draw],
+        stacked.amount_mean[draw],
+        stacked.amount_sd[draw],
+        stacked.amount_effect[draw],
         None,
     )
     switch_link, between = draws.values.switch_link[draw], draws.values.between[draw]
-    return Model(parameters, exciters, exposures, draws.time_ratio[draw], switch_link, between, visit_gap)
+    return Model(parameters, wiring, amounts, draws.time_ratio[draw], switch_link, between, visit_gap)
 
 
 @register_jitable
@@ -64,6 +73,4 @@ def one_value_model(draws: Draws, draw: int, shared: ValueModel) -> ValueModel:
         stacked.switch_link[draw],
         stacked.between[draw],
     )
-    return ValueModel(
-        parameters, shared.scales, draws.time_shift[draw], shared.source_of, shared.sign, shared.sustained
-    )
+    return ValueModel(parameters, shared.scales, draws.time_shift[draw], shared.treatments, shared.sustained)

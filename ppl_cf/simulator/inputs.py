@@ -5,18 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.structure import Parameters
 from ppl_cf.simulator.decisions import Agent, Dosing, Watch
 from ppl_cf.simulator.filtering import Filter
-from ppl_cf.simulator.intensity import History, Model, Roles
+from ppl_cf.simulator.intensity import History, Model, Roles, Wiring
 
 SEES = ("nothing", "state", "history")
 SEES_NOTHING, SEES_STATE, SEES_HISTORY = range(3)
 # Rules that keep no belief are handed this all the same, so that the simulator compiles only once.
 NO_MODEL = Model(
-    Parameters._make([*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 1, 2, 3, 1, 2, 3, 2)), None]),
-    np.zeros(0, np.uint64),
-    np.zeros(0, np.uint64),
+    Parameters._make(
+        [*(np.ones((1,) * axes) for axes in (2, 3, 1, 3, 1, 1, 2, 3, 1, 2, 3, 2, 1, 1, 2, 1, 2, 2, 2)), None]
+    ),
+    Wiring._make([*(np.zeros(0, np.uint64) for _ in range(5)), np.zeros(0, bool)]),
+    AmountScales(*np.zeros((4, 0))),
     np.zeros((0, 0)),
     np.zeros((0, 0, 0)),
     np.zeros(0),
@@ -29,6 +32,7 @@ class Records(NamedTuple):
 
     time: np.ndarray  # [row] at which it ends
     kind: np.ndarray
+    amount: np.ndarray  # empty if no treatment has any
     switch: np.ndarray
     factual: np.ndarray  # within the real record
     recorded: np.ndarray  # [row, type]
@@ -48,11 +52,15 @@ class Action(NamedTuple):
 
     time: np.ndarray  # [listed event]: the history, and the doses that are not left to the model
     kind: np.ndarray
+    amount: np.ndarray
     first: np.ndarray  # [subject + 1]
     natural: np.ndarray  # [beyond or within the real record, type] whether the model draws it
     given_as: np.ndarray  # [type] what an event that the model draws becomes
     runs_like: np.ndarray  # [type] the infusion whose stop ends a listed or ruled start of this one
     begins: np.ndarray  # [subject] when rules take over
+    frequency: np.ndarray  # [type] a factor on its rate
+    strength: np.ndarray  # [type] a factor on its amount
+    scales_history: bool  # whether that holds before `begins` too
 
 
 class Setting(NamedTuple):
@@ -61,8 +69,8 @@ class Setting(NamedTuple):
     records: Records
     action: Action
     roles: Roles
-    exciters: np.ndarray
-    exposures: np.ndarray
+    wiring: Wiring
+    amounts: AmountScales
     choices: np.ndarray  # the types that are decided at visits
     visit_gap: float
     step: float
@@ -72,6 +80,7 @@ class Setting(NamedTuple):
     pooled: int  # so many of the first types are thinned together, under the Gumbel coupling
     sees: int
     watcher: Model  # by which rules keep their belief
+    watcher_nodes: np.ndarray  # as in `Filter`
     watcher_has_chain: bool
     watcher_steps: np.ndarray  # [row, time term] of its own model
 
@@ -108,25 +117,49 @@ class Workspace(NamedTuple):
     chances: np.ndarray
     triggered: np.ndarray  # [rule]
     features: np.ndarray  # [feature]
+    readings: np.ndarray  # [reading] as in `Agent.reads`
     option_chances: np.ndarray  # [option]
 
 
 @register_jitable
-def new_history(types: int, variables: int) -> History:
-    running, spent = np.zeros(types, np.bool_), np.zeros(types, np.bool_)
-    level_ratio, level, own_effect = np.ones(types), np.zeros(variables), np.zeros((types, types))
-    return History(np.zeros(types), np.zeros(types), running, spent, np.zeros(types), level_ratio, level, own_effect)
+def new_history(types: int, sources: int, variables: int) -> History:
+    return History(
+        decayed=np.zeros(sources),
+        exposure=np.zeros(sources),
+        held=np.zeros(sources, np.bool_),
+        depot=np.zeros(sources),
+        excess=np.zeros(sources),
+        flow=np.zeros(types),
+        running=np.zeros(types, np.bool_),
+        spent=np.zeros(types, np.bool_),
+        tied=np.zeros(types),
+        jump=np.zeros(types),
+        largest=np.zeros(types),
+        previous=np.zeros(types),
+        frailty_ratio=np.ones(types),
+        level_ratio=np.ones(types),
+        level=np.zeros(variables),
+        own_effect=np.zeros((types, sources)),
+    )
 
 
 @register_jitable
 def new_workspace(setting: Setting, agent: Agent, states: int, variables: int) -> Workspace:
     types, watched = len(setting.roles.terminal), len(setting.watcher.parameters.initial)
     rules, features, options = agent.logits.shape
+    sources, watched_sources = len(setting.wiring.type_of), len(setting.watcher.wiring.type_of)
+    nodes = setting.watcher_nodes.shape[1]
     return Workspace(
-        real=new_history(types, variables),
-        replayed=new_history(types, variables),
+        real=new_history(types, sources, variables),
+        replayed=new_history(types, sources, variables),
         watch=Watch(
-            agent.variable, agent.sign, agent.lasting, np.zeros(rules), np.zeros(rules), np.zeros(rules, np.bool_)
+            agent.variable,
+            agent.sign,
+            agent.lasting,
+            np.zeros(rules),
+            np.zeros(rules),
+            np.zeros(rules, np.bool_),
+            np.zeros(variables),
         ),
         chosen=np.zeros(types),
         may_choose=np.zeros(types),
@@ -134,15 +167,17 @@ def new_workspace(setting: Setting, agent: Agent, states: int, variables: int) -
         values=np.zeros(variables),
         watcher=Filter(
             model=setting.watcher,
-            history=new_history(types, variables),
+            nodes=setting.watcher_nodes,
+            history=new_history(types, watched_sources, variables),
             covariate_ratio=np.zeros(types),
             scale=np.zeros(types),
+            joint=np.zeros((nodes, watched)),
             belief=np.zeros(watched),
-            average=new_history(types, variables),
+            average=new_history(types, watched_sources, variables),
+            likelihood=np.zeros((nodes, watched)),
             by_state=np.zeros(watched),
-            predicted=np.zeros(watched),
         ),
-        dosing=Dosing(np.zeros(types), np.zeros(types), np.zeros(types)),
+        dosing=Dosing(np.zeros(types), np.zeros(types), np.zeros(types), np.zeros(types)),
         runs_like=np.zeros(types, np.int64),
         deferred=np.zeros(types),
         covariate_ratio=np.zeros(types),
@@ -156,5 +191,6 @@ def new_workspace(setting: Setting, agent: Agent, states: int, variables: int) -
         chances=np.zeros(states),
         triggered=np.zeros(rules, np.bool_),
         features=np.ones(features),
+        readings=np.zeros(len(agent.reads)),
         option_chances=np.zeros(options),
     )

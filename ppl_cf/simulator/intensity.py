@@ -1,7 +1,7 @@
 """One subject's history in one world, and the rates that follow from it.
 
-    rate[k, m](t)   = (baseline[k, m] + excitation[k, m] . count(t))
-                      * exp((effect[k, m] + own_effect[m]) . exposure(t)) * level_ratio[m] * scale[m]
+    rate[k, m](t)   = (baseline[k, m] * frailty_ratio[m] + excitation[k, m] . count(t)) * level_ratio[m] * scale[m]
+                      * exp((effect[k, m] + own_effect[m] + curvature[m] * (exposure(t) - 1)) . exposure(t))
     switch[k, j](t) = switch[k, j] * exp(shift[k, j] . exposure(t) + switch_link[k, j] . level)
 
 `scale` is the factor from the features that are known beforehand.
@@ -12,8 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppl_cf.hawkes import pharmacokinetics
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.structure import Parameters
 from ppl_cf.simulator.compiling import compiled, fill, total
+
+for _formula in pharmacokinetics.SHARED:
+    compiled(_formula)
 
 NONE = -1  # no event type
 
@@ -22,15 +27,26 @@ class Roles(NamedTuple):
     """What each event type is. Each field is [type]."""
 
     terminal: np.ndarray
-    stop_of: np.ndarray  # an infusion's stop, or NONE
-    start_of: np.ndarray  # the infusion that a stop ends, or NONE
+    stop_of: np.ndarray  # the stop of an infusion or an episode, or NONE
+    start_of: np.ndarray  # what a stop ends, or a change of rate changes; or NONE
     once: np.ndarray  # whether a subject can have it only once
+
+
+class Wiring(NamedTuple):
+    """What the simulator reads of a `Structure`. Indices are unsigned, which spares a test at every use."""
+
+    exciters: np.ndarray  # the sources whose decayed count some rate reads
+    exposures: np.ndarray  # the same for exposure
+    resetting: np.ndarray  # the two kinds of those
+    accumulating: np.ndarray
+    type_of: np.ndarray  # [source]
+    is_held: np.ndarray
 
 
 class Model(NamedTuple):
     parameters: Parameters  # without their `values`
-    exciters: np.ndarray  # the types whose decayed count some rate reads
-    exposures: np.ndarray  # the same for exposure
+    wiring: Wiring
+    amounts: AmountScales
     time_ratio: np.ndarray  # [step, type] exp(timed . basis) in each step of each time term
     switch_link: np.ndarray  # these three as in `ValueParameters` and `Scales`
     between: np.ndarray
@@ -38,13 +54,21 @@ class Model(NamedTuple):
 
 
 class History(NamedTuple):
-    """All that the rates read of the past. Each field is [type]."""
+    """All that the rates read of the past."""
 
-    decayed: np.ndarray  # the exponentially decayed count
+    decayed: np.ndarray  # [source] the exponentially decayed count
     exposure: np.ndarray
-    running: np.ndarray  # infusions
+    held: np.ndarray  # at 1, while a spell runs
+    depot: np.ndarray  # these two as in `pharmacokinetics.py`
+    excess: np.ndarray
+    flow: np.ndarray  # [type] and so are the next seven
+    running: np.ndarray  # infusions and episodes
     spent: np.ndarray  # what can happen once, and has
     tied: np.ndarray  # events of the present instant, which act only once time moves on
+    jump: np.ndarray  # what they add up to, in typical amounts
+    largest: np.ndarray  # of their amounts
+    previous: np.ndarray  # the same at the latest earlier instant; 0 before the first
+    frailty_ratio: np.ndarray
     level_ratio: np.ndarray  # the factor that the levels make
     level: np.ndarray  # [variable]
     own_effect: np.ndarray  # [target, source] what this subject's covariates add to each log rate ratio
@@ -54,6 +78,13 @@ class History(NamedTuple):
 def clear(history: History) -> None:
     fill(history.decayed, 0.0)
     fill(history.exposure, 0.0)
+    fill(history.held, False)
+    fill(history.depot, 0.0)
+    fill(history.excess, 0.0)
+    fill(history.flow, 0.0)
+    fill(history.jump, 0.0)
+    fill(history.largest, 0.0)
+    fill(history.previous, 0.0)
     fill(history.running, False)
     fill(history.spent, False)
     fill(history.tied, 0.0)
@@ -62,41 +93,89 @@ def clear(history: History) -> None:
 
 
 @compiled
+def add_event(history: History, model: Model, roles: Roles, kind: int, amount: float, factor: float) -> None:
+    """An event of the present instant. `factor` times the `amount` is given, and later amounts follow the latter."""
+    history.tied[kind] += 1
+    drug, relative = (
+        kind if roles.start_of[kind] == NONE else roles.start_of[kind],
+        amount / model.amounts.typical[kind],
+    )
+    if math.isnan(relative):
+        relative = 1.0
+    if kind == roles.stop_of[drug]:
+        history.jump[drug] = -history.flow[drug]
+        return
+    history.largest[drug] = max(history.largest[drug], relative)
+    if roles.stop_of[drug] == NONE:
+        history.jump[drug] += relative * factor
+    else:
+        history.jump[drug] = relative * factor - history.flow[drug]
+
+
+@compiled
 def settle(history: History, model: Model, roles: Roles) -> None:
     """Let the events of the present instant take effect."""
-    for source in model.exciters:
-        history.decayed[source] += history.tied[source]
-    for source in model.exposures:
-        if history.tied[source]:
-            history.exposure[source] = 1.0
+    wiring = model.wiring
     for kind in range(len(history.tied)):  # stops are numbered after their starts
         if history.tied[kind]:
             if roles.stop_of[kind] != NONE:
                 history.running[kind] = True
-            if roles.start_of[kind] != NONE:
+            if roles.start_of[kind] != NONE and roles.stop_of[roles.start_of[kind]] == kind:
                 history.running[roles.start_of[kind]] = False
             history.spent[kind] = roles.once[kind]
-            history.tied[kind] = 0
+    for source in wiring.exciters:
+        history.decayed[source] += history.tied[wiring.type_of[source]]
+    for source in wiring.resetting:
+        history.held[source] = wiring.is_held[source] and history.running[wiring.type_of[source]]
+        if history.tied[wiring.type_of[source]]:
+            history.exposure[source] = 1.0
+    for source in wiring.accumulating:  # a concentration does not jump, and so neither does its exposure
+        jump = history.jump[wiring.type_of[source]]
+        history.depot[source] += -jump if wiring.is_held[source] else jump
+        history.excess[source] -= jump if wiring.is_held[source] else 0.0
+    for kind in range(len(history.tied)):
+        if history.largest[kind]:
+            history.previous[kind] = history.largest[kind]
+        if roles.stop_of[kind] != NONE:
+            history.flow[kind] += history.jump[kind]
+        history.tied[kind] = history.jump[kind] = history.largest[kind] = 0.0
 
 
 @compiled
 def age(history: History, model: Model, time: float) -> None:
     decay, shrink = 0.0, 1.0
-    for source in model.exciters:
+    for source in model.wiring.exciters:
         if history.decayed[source]:
             if model.parameters.decay[source] != decay:  # types often share one
                 decay = model.parameters.decay[source]
                 shrink = math.exp(-decay * time)
             history.decayed[source] *= shrink
-    for source in model.exposures:
+    for source in model.wiring.resetting:
         history.exposure[source] = exposure_after(history, model, source, time)
+    for source in model.wiring.accumulating:
+        history.depot[source], history.excess[source], history.exposure[source] = dosed_after(
+            history, model, source, time
+        )
+
+
+@compiled
+def dosed_after(history: History, model: Model, source: int, time: float) -> tuple[float, float, float]:
+    """A concentration's depot, excess and exposure."""
+    parameters, depot = model.parameters, history.depot[source]
+    fade, onset = parameters.fade[source], parameters.onset[source]
+    slow, fast = math.exp(-fade * time), math.exp(min(-onset * time, 700.0))  # time runs back within a tick
+    excess = pharmacokinetics.excess_after(
+        depot, history.excess[source], parameters.gain[source], onset - fade, slow, fast
+    )
+    concentration = history.flow[model.wiring.type_of[source]] + excess
+    return depot * fast, excess, pharmacokinetics.emax(concentration, parameters.plateau[source])
 
 
 @compiled
 def exposure_after(history: History, model: Model, source: int, time: float) -> float:
     """The curve of `terms/saturation.py`, followed on from the present exposure."""
     exposure, plateau = history.exposure[source], model.parameters.plateau[source]
-    if not exposure or history.running[source]:
+    if not exposure or history.held[source]:
         return float(exposure)
     kept = math.exp(-model.parameters.fade[source] * time)
     if plateau == 1:
@@ -106,9 +185,12 @@ def exposure_after(history: History, model: Model, source: int, time: float) -> 
 
 @compiled
 def same(one: History, other: History) -> bool:
-    for kind in range(len(one.decayed)):
-        if one.decayed[kind] != other.decayed[kind] or one.exposure[kind] != other.exposure[kind]:
+    for source in range(len(one.decayed)):
+        if one.decayed[source] != other.decayed[source] or one.exposure[source] != other.exposure[source]:
             return False
+        if one.depot[source] != other.depot[source] or one.excess[source] != other.excess[source]:
+            return False
+    for kind in range(len(one.running)):
         if one.running[kind] != other.running[kind] or one.spent[kind] != other.spent[kind]:
             return False
         if one.level_ratio[kind] != other.level_ratio[kind]:
@@ -121,7 +203,7 @@ def same(one: History, other: History) -> bool:
 
 @compiled
 def is_possible(history: History, roles: Roles, kind: int) -> bool:
-    """An infusion can start only while off, and stop only while on. What can happen once cannot happen again."""
+    """A spell can start only while off, and stop or change only while on. What happens once cannot happen again."""
     if roles.start_of[kind] != NONE:
         return bool(history.running[roles.start_of[kind]])
     return not history.running[kind] and not history.spent[kind]
@@ -129,8 +211,8 @@ def is_possible(history: History, roles: Roles, kind: int) -> bool:
 
 @compiled
 def _linear_part(history: History, model: Model, state: int, target: int) -> float:
-    linear = model.parameters.baseline[state, target]
-    for source in model.exciters:
+    linear = model.parameters.baseline[state, target] * history.frailty_ratio[target]
+    for source in model.wiring.exciters:
         linear += model.parameters.excitation[state, target, source] * history.decayed[source]
     return float(linear * history.level_ratio[target])
 
@@ -144,8 +226,12 @@ def _effect(history: History, model: Model, state: int, target: int, source: int
 def rate(history: History, model: Model, state: int, target: int) -> float:
     """Before `scale`."""
     log_ratio = 0.0
-    for source in model.exposures:
+    for source in model.wiring.exposures:
         log_ratio += _effect(history, model, state, target, source) * history.exposure[source]
+    for source in model.wiring.accumulating:
+        log_ratio += (
+            model.parameters.curvature[target, source] * history.exposure[source] * (history.exposure[source] - 1)
+        )
     linear = _linear_part(history, model, state, target)
     return linear * math.exp(log_ratio) if log_ratio else linear
 
@@ -154,12 +240,38 @@ def rate(history: History, model: Model, state: int, target: int) -> float:
 def rate_bound(history: History, model: Model, state: int, target: int) -> float:
     """What `rate` cannot exceed before the next event: counts only decay, and at worst a protection fades away."""
     log_ratio = 0.0
-    for source in model.exposures:
+    for source in model.wiring.resetting:
         effect = _effect(history, model, state, target, source)
-        if effect > 0 or history.running[source]:
+        if effect > 0 or history.held[source]:
             log_ratio += effect * history.exposure[source]
+    for source in model.wiring.accumulating:
+        effect, curvature = _effect(history, model, state, target, source), model.parameters.curvature[target, source]
+        log_ratio += _highest(effect - curvature, curvature, _most_exposure(history, model, source))
     linear = _linear_part(history, model, state, target)
     return linear * math.exp(log_ratio) if log_ratio else linear
+
+
+@compiled
+def _most_exposure(history: History, model: Model, source: int) -> float:
+    """What is in the depot adds at most as much to the concentration. Under an infusion neither part overshoots."""
+    depot, excess = history.depot[source], history.excess[source]
+    most = depot + excess
+    if model.wiring.is_held[source]:
+        most = history.flow[model.wiring.type_of[source]] + max(depot, excess, 0.0)
+    return float(pharmacokinetics.emax(most, model.parameters.plateau[source]))
+
+
+@compiled
+def _highest(slope: float, curvature: float, end: float) -> float:
+    """Of slope * e + curvature * e ** 2, for e from 0 to `end`."""
+    at = min(max(-slope / (2 * curvature), 0.0), end) if curvature < 0 else end
+    return max((slope + curvature * at) * at, 0.0)
+
+
+@compiled
+def fill_frailty_ratio(ratio: np.ndarray, model: Model, frailty: float) -> None:
+    for target in range(len(ratio)):
+        ratio[target] = math.exp(model.parameters.frailty[target] * frailty) if frailty else 1.0
 
 
 @compiled
@@ -175,7 +287,7 @@ def fill_covariate_ratio(ratio: np.ndarray, parameters: Parameters, covariates: 
 def fill_own_effect(history: History, model: Model, covariates: np.ndarray) -> None:
     modifier = model.parameters.modifier
     for target in range(len(modifier) if modifier.shape[2] else 0):
-        for source in model.exposures:
+        for source in model.wiring.exposures:
             history.own_effect[target, source] = 0.0
             for feature in range(len(covariates)):
                 history.own_effect[target, source] += modifier[target, source, feature] * covariates[feature]
@@ -195,7 +307,7 @@ def fill_transition(chances: np.ndarray, history: History, model: Model, state: 
     """The chance of each state in the next cell. This one is left with chance 1 - exp(-step * total rate)."""
     for goal in range(len(chances)):
         log_ratio = 0.0
-        for source in model.exposures:
+        for source in model.wiring.exposures:
             log_ratio += model.parameters.shift[state, goal, source] * history.exposure[source]
         for variable in range(len(history.level)):
             log_ratio += model.switch_link[state, goal, variable] * history.level[variable]

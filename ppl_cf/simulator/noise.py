@@ -13,6 +13,7 @@ from ppl_cf.simulator.compiling import compiled, total
 # What a row's noise is for. Row r has the counters from r * PURPOSES on.
 PATH, SWITCH, HEIGHT, MARK, POINTS, VALUE, CHOICE = range(7)
 PURPOSES = 8
+FRAILTY, AMOUNT = 7, 15  # these belong to no row, and take the spare counters of the first two
 
 
 @compiled
@@ -28,6 +29,12 @@ def mix(key, counter):  # type: ignore[no-untyped-def]
 def uniform(key):  # type: ignore[no-untyped-def]
     """Strictly between 0 and 1."""
     return ((key >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@compiled
+def standard_normal(key: np.uint64) -> float:
+    """By Box and Muller's method."""
+    return math.sqrt(-2 * math.log(uniform(fold(key, 0)))) * math.cos(2 * math.pi * uniform(fold(key, 1)))
 
 
 @compiled

@@ -15,14 +15,16 @@ from ppl_cf.hawkes.timeline import FRESH, SNAP, STAY, STEP
 from ppl_cf.simulator import filtering, thinning, visits
 from ppl_cf.simulator.charting import NO_STATE
 from ppl_cf.simulator.compiling import compiled, fill, total
-from ppl_cf.simulator.decisions import Agent, Scores, decide, is_free, is_triggered, next_due
+from ppl_cf.simulator.decisions import Agent, Scores, Seen, decide, is_free, is_triggered, next_due
 from ppl_cf.simulator.inputs import SEES_HISTORY, SEES_STATE, Setting, Workspace
 from ppl_cf.simulator.intensity import (
     NONE,
     Model,
+    add_event,
     age,
     clear,
     fill_covariate_ratio,
+    fill_frailty_ratio,
     fill_own_effect,
     fill_scale,
     fill_transition,
@@ -31,6 +33,7 @@ from ppl_cf.simulator.intensity import (
     settle,
 )
 from ppl_cf.simulator.noise import (
+    AMOUNT,
     HEIGHT,
     MARK,
     PATH,
@@ -41,6 +44,7 @@ from ppl_cf.simulator.noise import (
     gumbel_max,
     uniform,
 )
+from ppl_cf.simulator.prescribing import Patient, amount_law, fresh_amount, kept_amount
 from ppl_cf.simulator.visits import Charts
 
 DONE, RAN_AWAY, NO_ROOM, PAST_BOUND = range(4)
@@ -56,6 +60,7 @@ def roll_out(
     model: Model,
     charts: Charts | None,
     path: np.ndarray,
+    frailty: float,
     agent: Agent,
     subject: int,
     noise_key: np.uint64,
@@ -64,9 +69,10 @@ def roll_out(
     scores: Scores,
     times: np.ndarray,
     kinds: np.ndarray,
+    amounts: np.ndarray,
     values: np.ndarray,
 ) -> tuple[int, int, float]:
-    """Write the replay's events to `times` and `kinds`, and its visits to `values` if that has room.
+    """Write the events to `times` and `kinds`; and to `amounts`, and the visits to `values`, if those have room.
 
     Returns a status, how many events there are, and the record's end.
     """
@@ -75,9 +81,12 @@ def roll_out(
     listed, listed_stop = action.first[subject], action.first[subject + 1]
     begins = action.begins[subject]
     most = listed_stop - listed + MOST_EVENTS_PER_ROW * (last - first + 10)
-    _begin(setting, model, subject, work)
+    covariates, is_more_frequent = records.covariates[subject], False
+    for kind in range(len(action.frequency)):
+        is_more_frequent |= action.frequency[kind] > 1
+    _begin(setting, model, covariates, frailty, work)
     if charts is not None:
-        visits.begin(charts, records.covariates[subject], start)
+        visits.begin(charts, covariates, start)
 
     now = min(records.time[first], action.time[listed]) if listed < listed_stop else records.time[first]
     row, switch, real_state, state, written, decisions = first, STAY, 0, 0, 0, 0
@@ -116,13 +125,13 @@ def roll_out(
                 work.triggered[rule], work.watch.is_met[rule] = triggered and now >= begins, False
             if charts is not None:
                 renews_real, renews_replay = renews_real or total(work.real.tied) > 0, renews_replay or had_event
-                visits.absorb(charts, work.real.tied, work.replayed.tied, work.watcher.history.tied, now)
+                visits.absorb(charts, work.real.jump, work.replayed.jump, work.watcher.history.jump, now)
             _settle(setting, model, work)
             # A dose that is due by the start is given just after it, since the start itself is history.
             earliest = max(now, np.nextafter(begins + JUST_AFTER * setting.step, math.inf)) if opening else now
-            decisions = _consult(setting, agent, work, scores, state, now, earliest, choice_key, decisions)
+            decisions = _consult(setting, agent, work, scores, covariates, state, now, earliest, choice_key, decisions)
             if setting.redraws_state and had_event and now > start:
-                filtering.restart(work.watcher)
+                filtering.restart(work.watcher, False)
                 if not factual:
                     key = fold(fold(noise_key, counter + PATH), np.float64(now).view(np.uint64))
                     state = gumbel_max(key, model.parameters.initial, NONE, model.parameters.initial)
@@ -138,7 +147,7 @@ def roll_out(
         stream, height = NONE, 0.0
         if leaving:
             until = mark
-            if not (factual and state == real_state and same(work.replayed, work.real)):
+            if is_more_frequent or not (factual and state == real_state and same(work.replayed, work.real)):
                 width = row_end - records.time[max(row - 1, first)]
                 if thinning.fill_bounds(work, model, state, setting.pooled) * width >= MOST_EXPECTED_IN_A_ROW:
                     return RAN_AWAY, 0, now
@@ -147,7 +156,8 @@ def roll_out(
             _wait(setting, model, work, until - now, factual)
             now = until
 
-        drawn, given = NONE, NONE
+        drawn, given, amount = NONE, NONE, math.nan
+        real_row = NONE  # of the observed event that a drawn one stands for
         if stream != NONE:
             below, above = thinning.fill_rates(work, model, roles, real_state, state, stream, setting.pooled, factual)
             if above > work.bounds[stream] * thinning.BOUND_SLACK:
@@ -163,13 +173,15 @@ def roll_out(
         elif choosing:
             drawn = _take_deferred(work.chosen)
             choosing = drawn != NONE
+            if choosing and len(amounts):
+                real_row = _chosen_row(setting, first, row - 1, drawn, work.chosen[drawn])
         elif row_end == now:
             observed = int(records.kind[row])
             if observed != NONE:
                 if not records.by_choice[row]:
                     drawn = _thin_observed(setting, model, work, real_state, state, observed, noise_key, counter)
-                work.real.tied[observed] += 1
-                unsettled = True
+                add_event(work.real, model, roles, observed, records.amount[row] if len(amounts) else math.nan, 1.0)
+                real_row, unsettled = row, True
             if charts is not None and records.visit[row] != NONE:
                 visit = records.visit[row]
                 out = values[visit - charts.visits.first[subject]] if len(values) else work.values
@@ -181,7 +193,7 @@ def roll_out(
             if row <= last and records.renews[row]:
                 renews_real, renews_replay = True, True
         elif next_listed == now:
-            given = int(action.kind[listed])
+            given, amount = int(action.kind[listed]), action.amount[listed]
             listed += 1
         elif tick_end == now:
             drawn = _take_deferred(work.deferred)
@@ -191,7 +203,9 @@ def roll_out(
             due[soonest] = math.inf
             holding = row - 1 if records.time[row - 1] == now else row  # a row holds its end, and not its beginning
             if records.recorded[holding, soonest]:
-                given = soonest
+                given, amount = soonest, work.dosing.amount[soonest]
+                if math.isnan(amount):
+                    amount = setting.amounts.typical[given]
 
         kind = given if drawn == NONE else action.given_as[drawn]
         if kind == NONE or not _can_occur(setting, work, kind, ended):
@@ -200,14 +214,23 @@ def roll_out(
             return RAN_AWAY, 0, now
         if written == len(times):
             return NO_ROOM, 0, now
+        factor = action.strength[kind] if action.scales_history or now > begins else 1.0
+        if len(amounts):
+            if drawn != NONE:
+                key = fold(
+                    fold(fold(noise_key, AMOUNT), np.float64(now).view(np.uint64)), int(work.replayed.tied[kind])
+                )
+                real, replayed = Patient(covariates, frailty, real_state), Patient(covariates, frailty, state)
+                amount = _prescribed(setting, model, work, real, replayed, drawn, real_row, fold(key, drawn))
+            amounts[written] = amount * factor
         times[written], kinds[written] = now, kind
         written += 1
-        _note(setting, work, kind, drawn, now, begins)
+        _note(setting, model, work, covariates, kind, drawn, amount, factor, now, begins)
         unsettled, ended = True, ended or roles.terminal[kind]
 
 
 @compiled
-def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> None:
+def _begin(setting: Setting, model: Model, covariates: np.ndarray, frailty: float, work: Workspace) -> None:
     clear(work.real)
     clear(work.replayed)
     fill(work.deferred, 0.0)
@@ -217,13 +240,15 @@ def _begin(setting: Setting, model: Model, subject: int, work: Workspace) -> Non
     fill(work.chosen, 0.0)
     fill(work.watch.past_since, math.inf)
     fill(work.watch.is_met, False)
-    covariates = setting.records.covariates[subject]
+    fill(work.watch.latest, 0.0)
+    fill_frailty_ratio(work.real.frailty_ratio, model, frailty)
+    fill_frailty_ratio(work.replayed.frailty_ratio, model, frailty)
     fill_covariate_ratio(work.covariate_ratio, model.parameters, covariates)
     fill_own_effect(work.real, model, covariates)
     fill_own_effect(work.replayed, model, covariates)
     if setting.sees == SEES_HISTORY:
         clear(work.watcher.history)
-        filtering.restart(work.watcher)
+        filtering.restart(work.watcher, True)
         fill_covariate_ratio(work.watcher.covariate_ratio, setting.watcher.parameters, covariates)
         fill_own_effect(work.watcher.history, setting.watcher, covariates)
         fill_own_effect(work.watcher.average, setting.watcher, covariates)
@@ -247,7 +272,7 @@ def _enter_row(setting: Setting, model: Model, work: Workspace, subject: int, ro
             continue
         # An infusion that is given in another's place stops as that one would have.
         if roles.start_of[kind] == NONE or work.runs_like[roles.start_of[given]] == roles.start_of[kind]:
-            work.at_risk[kind] = work.recorded[kind]
+            work.at_risk[kind] = work.recorded[kind] * action.frequency[given]
     for kind in setting.choices:
         work.may_choose[kind] = work.at_risk[kind]
         work.could_choose[kind] = is_possible(work.real, roles, kind)
@@ -319,19 +344,67 @@ def _take_deferred(deferred: np.ndarray) -> int:
 
 
 @compiled
+def _chosen_row(setting: Setting, first: int, visit: int, kind: int, later: float) -> int:
+    """The row of a dose that was really chosen at this visit, with so many of its kind `later`; or NONE."""
+    records, row = setting.records, visit - 1
+    while row >= first and records.time[row] == records.time[visit]:
+        if records.kind[row] == kind:
+            if not later:
+                return row
+            later -= 1
+        row -= 1
+    return NONE
+
+
+@compiled
+def _prescribed(
+    setting: Setting,
+    model: Model,
+    work: Workspace,
+    real: Patient,
+    replayed: Patient,
+    kind: int,
+    real_row: int,
+    key: np.uint64,
+) -> float:
+    """The amount of a dose that the model drew. One drug in another's place has as many typical amounts."""
+    typical, given = setting.amounts.typical, setting.action.given_as[kind]
+    amount = math.nan if real_row == NONE else setting.records.amount[real_row]
+    if model.parameters.amount_sd[kind, 0]:
+        law = amount_law(work.replayed, model, setting.roles, replayed, kind)
+        if real_row == NONE:
+            amount = fresh_amount(model, kind, law, key)
+        else:
+            amount = kept_amount(model, kind, amount, amount_law(work.real, model, setting.roles, real, kind), law)
+    return float(amount if given == kind else amount / typical[kind] * typical[given])
+
+
+@compiled
 def _can_occur(setting: Setting, work: Workspace, kind: int, ended: bool) -> bool:
     roles = setting.roles
     if roles.terminal[kind]:
         return not ended
     if roles.stop_of[kind] != NONE or roles.start_of[kind] != NONE or roles.once[kind]:
-        return is_possible(work.replayed, roles, kind) and not work.replayed.tied[kind]
+        has_stopped = roles.start_of[kind] != NONE and work.replayed.tied[roles.stop_of[roles.start_of[kind]]] > 0
+        return is_possible(work.replayed, roles, kind) and not work.replayed.tied[kind] and not has_stopped
     return True
 
 
 @compiled
-def _note(setting: Setting, work: Workspace, kind: int, drawn: int, now: float, start: float) -> None:
+def _note(
+    setting: Setting,
+    model: Model,
+    work: Workspace,
+    covariates: np.ndarray,
+    kind: int,
+    drawn: int,
+    amount: float,
+    factor: float,
+    now: float,
+    start: float,
+) -> None:
     """An event of the replay. Only one that the model drew is evidence of the state."""
-    work.replayed.tied[kind] += 1
+    add_event(work.replayed, model, setting.roles, kind, amount, factor)
     work.runs_like[kind] = setting.action.runs_like[kind] if drawn == NONE else drawn
     work.dosing.latest[kind] = now
     if now > start:
@@ -339,7 +412,9 @@ def _note(setting: Setting, work: Workspace, kind: int, drawn: int, now: float, 
     if setting.sees == SEES_HISTORY:
         if drawn != NONE:
             filtering.observe_event(work.watcher, kind)
-        work.watcher.history.tied[kind] += 1
+            if setting.watcher.parameters.amount_sd[kind, 0] and not math.isnan(amount):
+                filtering.observe_amount(work.watcher, setting.roles, covariates, kind, amount)
+        add_event(work.watcher.history, setting.watcher, setting.roles, kind, amount, factor)
 
 
 @compiled
@@ -356,6 +431,7 @@ def _consult(
     agent: Agent,
     work: Workspace,
     scores: Scores,
+    covariates: np.ndarray,
     state: int,
     now: float,
     earliest: float,
@@ -363,6 +439,15 @@ def _consult(
     decisions: int,
 ) -> int:
     """Let each triggered rule decide, in order. Returns the number of decisions so far, by which they are keyed."""
+    if not total(work.triggered):
+        return decisions
+    frailty = filtering.marginalise(work.watcher) if setting.sees == SEES_HISTORY else 0.0
+    for reading, place in enumerate(agent.reads):
+        variable = place - len(covariates)
+        if variable < 0:
+            work.readings[reading] = covariates[place]
+        else:
+            work.readings[reading] = work.watch.latest[variable] if variable < len(work.watch.latest) else frailty
     features = work.watcher.belief if setting.sees == SEES_HISTORY else work.features
     if setting.sees == SEES_STATE:
         fill(features, 0.0)
@@ -371,7 +456,19 @@ def _consult(
         if work.triggered[rule] and is_free(agent, rule, now, work.dosing):
             key, history = fold(choice_key, decisions), work.replayed
             dosing, chances = work.dosing, work.option_chances
-            decide(agent, rule, features, key, now, earliest, history, dosing, setting.roles, scores, chances)
+            decide(
+                agent,
+                rule,
+                Seen(features, work.readings),
+                key,
+                now,
+                earliest,
+                history,
+                dosing,
+                setting.roles,
+                scores,
+                chances,
+            )
             decisions += 1
     return decisions
 

@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 
 from ppl_cf.simulator import charting, filtering
 from ppl_cf.simulator.charting import NO_STATE, Chart, ValueModel, new_chart
-from ppl_cf.simulator.compiling import compiled, compiled_apart, total
+from ppl_cf.simulator.compiling import compiled, compiled_apart, fill, total
 from ppl_cf.simulator.decisions import Watch, watch
 from ppl_cf.simulator.draws import Draws, one_value_model
 from ppl_cf.simulator.inputs import SEES_HISTORY, Setting, Workspace
@@ -99,8 +99,8 @@ def attend(
     measured, is_watched = charts.visits.measured[visit], setting.sees == SEES_HISTORY
     measure(charts, visit, now, records.steps[row], real_state, state, key, work.watch, out)
     if is_watched:
-        belief, steps = watcher.belief[: 0 if state == NO_STATE else len(watcher.belief)], setting.watcher_steps[row]
-        update_belief(charts.watched, charts.watcher_model, now, steps, measured, out, belief, watcher.by_state)
+        joint, steps = watcher.joint[: 0 if state == NO_STATE else len(watcher.joint)], setting.watcher_steps[row]
+        update_belief(charts.watched, charts.watcher_model, now, steps, measured, out, joint, watcher.likelihood)
     if not (total(work.may_choose) and total(measured)):
         return False
     renew_levels(setting, charts, work, row, now, factual, True)
@@ -158,18 +158,18 @@ def update_belief(
     steps: np.ndarray,
     measured: np.ndarray,
     values: np.ndarray,
-    belief: np.ndarray,
+    joint: np.ndarray,
     likelihood: np.ndarray,
 ) -> None:
-    """Let the rules' own filter see a visit. `belief` is empty before the start, when there is no state."""
+    """Let the rules' own filter see a visit. `joint` is empty before the start, when there is no state."""
     charting.open_visit(chart, model, now)
-    top = -math.inf
-    for state in range(len(belief)):
-        likelihood[state] = charting.log_density(chart, model, state, steps, measured, values)
-        top = max(top, likelihood[state])
-    for state in range(len(belief)):
-        likelihood[state] = math.exp(likelihood[state] - top)
-    filtering.update(belief, likelihood)
+    top, states = -math.inf, joint.shape[1] if len(joint) else 0
+    for state in range(states):
+        likelihood[0, state] = charting.log_density(chart, model, state, steps, measured, values)
+        top = max(top, likelihood[0, state])
+    for state in range(states):
+        fill(likelihood[:, state], math.exp(likelihood[0, state] - top))
+    filtering.update(joint, likelihood)
     for variable in range(len(values)):
         if measured[variable]:
             charting.observe(chart, model, variable, values[variable], steps)

@@ -1,8 +1,8 @@
 """The migration of format 1 to the plain form of format 2. Both are fixed, so this file imports no model class.
 
 In format 1's manifest each JSON object is {tag: content}, where the tag stood for a class and the content for its
-fields. Arrays lie in the manifest, or at a place in the file. Its models have no time terms, no tick, no
-once-only types, no saturation and no modifiers. Its first files have no planned ends, time zone or cautions.
+fields. Arrays lie in the manifest, or at a place in the file. Its models have none of the later terms:
+time, saturation, modifiers, amounts and frailty. Its first files have no planned ends, time zone or cautions.
 """
 
 from collections.abc import Mapping
@@ -138,6 +138,13 @@ def _policy(policy: Section) -> PlainForm:
             "time_effect": np.zeros((types, 0)),
             "exposure_plateau": np.ones(types),
             "modifier": np.zeros((types, types, 0)),
+            "onset_rate": np.zeros(types),
+            "concentration_gain": np.zeros(types),
+            "curvature": np.zeros((types, types)),
+            "frailty_loading": np.zeros(types),
+            "amount_mean": np.zeros_like(belief["baseline"]),
+            "amount_sd": np.zeros((types, 2)),
+            "amount_effect": np.zeros((types, 3 + belief["covariate"].shape[1] + types)),
         }
         groups["belief"] = _renamed(belief, BELIEF) | later_terms
     return manifest, groups

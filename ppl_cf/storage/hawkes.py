@@ -1,18 +1,21 @@
 """A Hawkes model, as resolved for its records, in plain form. Event types go by name, and terms are looped over."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from ppl_cf.data.records import EventData
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.settings import OPTIONAL_TERMS, HawkesSettings, modified_pairs, with_variables
+from ppl_cf.hawkes.settings import CHOSEN_TERMS, OPTIONAL_TERMS, HawkesSettings
 from ppl_cf.hawkes.structure import Pairs, Structure
 from ppl_cf.hawkes.terms import PARAMETERS, TIME_TERMS
-from ppl_cf.hawkes.terms.term import names_of
+from ppl_cf.hawkes.terms.term import names_of, source_names
 from ppl_cf.hawkes.values.scales import NO_SCALES, Scales
 from ppl_cf.hawkes.values.visits import Donors
+from ppl_cf.hawkes.wiring import bare_structure, with_variables
 from ppl_cf.storage.plain import Arrays, Groups, Section, from_keywords, keywords_of, require_understood, whole
 from ppl_cf.storage.priors import read_choice, read_parameters, write_choice, write_parameters
 from ppl_cf.storage.records import read_events, write_events
@@ -31,6 +34,7 @@ SCALES = {
     "response_decay": ("response_decay_rate", ("response_half_life",)),
     "gap": ("visit_gap", ()),
 }
+AMOUNTS = ("typical", "least", "most", "rounding")
 
 
 def write_hawkes(problem: HawkesProblem) -> tuple[Section, Groups]:
@@ -46,10 +50,16 @@ def write_hawkes(problem: HawkesProblem) -> tuple[Section, Groups]:
         "excite": [names_of(pair, data) for pair in structure.excite],
         "modulate": [names_of(pair, data) for pair in structure.modulate],
         "move_state": names_of(structure.movers, data),
-        "learned_half_life": names_of(structure.learned_decay, data),
-        "learned_exposure_half_life": names_of(structure.learned_fade, data),
-        "excitation_decay_rate": dict(zip(data.types, problem.decay, strict=True)),
-        "exposure_decay_rate": dict(zip(data.types, problem.fade, strict=True)),
+        "own_half_life": [names_of(pair, data) for pair in structure.apart],
+        "learned_half_life": source_names(structure, data, structure.learned_decay),
+        "learned_exposure_half_life": source_names(structure, data, structure.learned_fade),
+        "excitation_decay_rate": dict(zip(source_names(structure, data), problem.decay, strict=True)),
+        "exposure_decay_rate": dict(zip(source_names(structure, data), problem.fade, strict=True)),
+        "amounts": {
+            data.types[kind]: {field: getattr(problem.amount_scales, field)[kind] for field in AMOUNTS}
+            for kind in structure.with_amounts
+        },
+        "shares_frailty": structure.shares_frailty,
         "covariate_mean": dict(zip(data.covariate_names, problem.covariate_centre, strict=True)),
         "covariate_sd": dict(zip(data.covariate_names, problem.covariate_spread, strict=True)),
         "time_terms": [term.name for term in problem.timed],
@@ -77,7 +87,9 @@ def read_hawkes(manifest: Section, arrays: Mapping[str, Arrays]) -> HawkesProble
     def in_order(entry: str, names: Iterable[str]) -> np.ndarray:
         return np.array([choices[entry][name] for name in names], float)
 
-    fade = in_order("exposure_decay_rate", data.types)
+    structure = _read_structure(choices, settings, data)
+    fade = in_order("exposure_decay_rate", source_names(structure, data))
+    drugs = [choices.get("amounts", {}).get(data.types[kind], {}) for kind in structure.drugs]
     timed = tuple(
         whole(TIME_TERMS[name], edges=arrays[f"term_{name}"]["edges"], basis=arrays[f"term_{name}"]["basis"])
         for name in choices["time_terms"]
@@ -86,15 +98,18 @@ def read_hawkes(manifest: Section, arrays: Mapping[str, Arrays]) -> HawkesProble
         HawkesProblem,
         settings=settings,
         data=data,
-        structure=with_variables(_read_structure(choices, settings, data), settings, data, fade),
+        structure=with_variables(structure, settings, data, fade),
         sites=sites,
         priors=priors,
         coords=choices["axes"],
         step=choices["step"],
-        decay=in_order("excitation_decay_rate", data.types),
+        decay=in_order("excitation_decay_rate", source_names(structure, data)),
         fade=fade,
         covariate_centre=in_order("covariate_mean", data.covariate_names),
         covariate_spread=in_order("covariate_sd", data.covariate_names),
+        amount_scales=whole(
+            AmountScales, **{field: np.array([one.get(field, np.nan) for one in drugs]) for field in AMOUNTS}
+        ),
         cuts=choices["quadrature"]["cuts"],
         pieces=choices["quadrature"]["pieces"],
         spare_subjects=True,
@@ -111,7 +126,7 @@ def _read_scales(stored: Arrays) -> Scales:
 
 def _read_settings(configuration: Section) -> HawkesSettings:
     # A term that is newer than the file is off. Left open, a check that binds the model afresh would turn it on.
-    keywords = dict.fromkeys((*TIME_TERMS, *OPTIONAL_TERMS), False) | configuration
+    keywords = dict.fromkeys((*TIME_TERMS, *OPTIONAL_TERMS), False) | CHOSEN_TERMS | configuration
     keywords["priors"] = read_choice(configuration["priors"])
     keywords["pairs"] = {(source, target): link for source, target, link in configuration["pairs"]}
     return from_keywords(HawkesSettings, keywords)
@@ -124,21 +139,24 @@ def _read_structure(choices: Section, settings: HawkesSettings, data: EventData)
     def pairs(named: Iterable[tuple[str, str]]) -> Pairs:
         return tuple((data.types.index(source), data.types.index(target)) for source, target in named)
 
-    return Structure(
-        types=len(data.types),
-        states=len(choices["axes"]["state"]),
-        switching=settings.switching,
+    axes = choices["axes"]
+    structure = bare_structure(
+        settings,
+        data,
+        states=len(axes["state"]),
         modelled=positions(choices["modelled"]),
         excite=pairs(choices["excite"]),
         modulate=pairs(choices["modulate"]),
         movers=positions(choices["move_state"]),
-        learned_decay=positions(choices["learned_half_life"]),
-        learned_fade=positions(choices["learned_exposure_half_life"]),
-        infusions=pairs(data.infusions.items()),
-        covariates=len(data.covariate_names),
-        timed=tuple(choices["time_terms"]),
-        once=tuple(sorted(positions(settings.once or ()))),
-        coarse=bool(settings.tick),
-        modified=modified_pairs(pairs(choices["modulate"]), settings, data),
-        saturating=positions(choices["axes"].get("saturating", ())),
+        apart=pairs(choices.get("own_half_life", ())),
+        with_amounts=positions(choices.get("amounts", ())),
+    )
+    sources = source_names(structure, data)
+    return replace(
+        structure,
+        learned_decay=tuple(map(sources.index, choices["learned_half_life"])),
+        learned_fade=tuple(map(sources.index, choices["learned_exposure_half_life"])),
+        saturating=tuple(map(sources.index, axes.get("saturating", ()))),
+        frailty=positions([*axes.get("frail", ()), *axes.get("also_frail", ())]),
+        shares_frailty=choices.get("shares_frailty", False),
     )

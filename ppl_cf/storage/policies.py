@@ -10,6 +10,7 @@ from ppl_cf.counterfactual.rules import NOTHING, Rule, make_agent
 from ppl_cf.counterfactual.thresholds import Above, Below, Past
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.structure import Parameters, ValueParameters
+from ppl_cf.hawkes.terms.term import source_names
 from ppl_cf.policy.optimise import OptimizeOptions, Progress, Tuned
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.rewards import Custom, EventCount, GoodShare, Reward, SquaredLoss, SurvivalTime
@@ -47,6 +48,13 @@ BELIEF = {
     "switch": ("switch_rate", ("state", "next_state")),
     "shift": ("switch_shift", ("state", "next_state", "source")),
     "timed": ("time_effect", ("target", "time_basis")),
+    "onset": ("onset_rate", ("source",)),
+    "gain": ("concentration_gain", ("source",)),
+    "curvature": ("curvature", ("target", "source")),
+    "frailty": ("frailty_loading", ("target",)),
+    "amount_mean": ("amount_mean", ("state", "target")),
+    "amount_sd": ("amount_sd", ("target", "turn")),
+    "amount_effect": ("amount_effect", ("target", "amount_feature")),
 }
 # The same for its model of measured values.
 BELIEF_IN_VALUES = {
@@ -94,7 +102,8 @@ def write_policy(policy: TunedRules) -> tuple[Section, Groups]:
                 name: (axes, getattr(model.values, field)) for field, (name, axes) in BELIEF_IN_VALUES.items()
             }
         types, covariates = list(problem.data.types), np.array(problem.data.covariate_names, str)
-        groups["belief"] = xr.Dataset(variables, {"target": types, "source": types, "covariate": covariates})
+        sources = source_names(problem.structure, problem.data)
+        groups["belief"] = xr.Dataset(variables, {"target": types, "source": sources, "covariate": covariates})
     return manifest, groups
 
 
@@ -141,6 +150,11 @@ def _write_tuned(tuned: Tuned, types: tuple[str, ...]) -> xr.Dataset:
     if np.ptp(agent.threshold_bounds, axis=1).any():
         variables["threshold_position"] = "rule", agent.threshold
         variables["path_threshold_position"] = (*step, "rule"), path.threshold
+    if not np.isnan(agent.amount_bounds).all():
+        variables |= {"amount_position": (delay, agent.amount), "path_amount_position": (step + delay, path.amount)}
+    if len(agent.reads):
+        slope = ("rule", "reading", "decision")
+        variables |= {"slopes": (slope, agent.slopes), "path_slopes": (step + slope, path.slopes)}
     treatments = np.where(agent.options == NOTHING, "", np.array(types)[agent.options])
     return xr.Dataset(variables, {"treatment": (("rule", "option"), treatments)})
 
@@ -148,6 +162,7 @@ def _write_tuned(tuned: Tuned, types: tuple[str, ...]) -> xr.Dataset:
 def read_policy(manifest: Section, arrays: Mapping[str, Arrays]) -> TunedRules:
     problem, learned = read_hawkes(manifest, arrays), arrays["policy"]
     rules = tuple(map(_read_rule, manifest["rules"]))
+    agent, steps = _read_agent(rules, problem.data, learned, arrays.get("belief")), learned["path_value"].shape
     path = whole(
         Progress,
         value=learned["path_value"],
@@ -155,10 +170,12 @@ def read_policy(manifest: Section, arrays: Mapping[str, Arrays]) -> TunedRules:
         logits=learned["path_logits"],
         position=learned["path_delay_position"],
         threshold=learned.get("path_threshold_position", np.full(learned["path_logits"].shape[:3], 0.5)),
+        amount=learned.get("path_amount_position", np.full((*steps, *agent.amount.shape), 0.5)),
+        slopes=learned.get("path_slopes", np.zeros((*steps, *agent.slopes.shape))),
     )
     tuned = whole(
         Tuned,
-        agent=_read_agent(rules, problem.data, learned, arrays.get("belief")),
+        agent=agent,
         support=manifest["support"],
         progress=path,
         restart_values=learned["restart_value"],
@@ -183,7 +200,10 @@ def _read_agent(rules: tuple[Rule, ...], data: EventData, learned: Arrays, belie
         if data.variables:
             values = whole(ValueParameters, **{field: belief[name] for field, (name, _) in BELIEF_IN_VALUES.items()})
         model = whole(Parameters, values=values, **{field: belief[name] for field, (name, _) in BELIEF.items()})
-    return make_agent(rules, data)._replace(
+    untuned = make_agent(rules, data, learned["logits"].shape[1])
+    return untuned._replace(
+        amount=learned.get("amount_position", untuned.amount),
+        slopes=learned.get("slopes", untuned.slopes),
         allowed=learned["allowed"],
         logits=learned["logits"],
         position=learned["delay_position"],

@@ -24,11 +24,13 @@ def write_events(data: EventData) -> tuple[Section, xr.Dataset]:
         "unit": data.unit,
         "timezone": data.timezone,
         "notes": data.notes,
+        "with_amounts": data.with_amounts,
+        "episodes": data.episodes,
     }
     gaps = data.gaps
     columns = _columns(
         subject=_subjects(data) | {"start": data.start, "end": data.end, "planned_end": data.planned_end},
-        event={"event_subject": data.subject, "event_time": data.time, "event_type": data.kind},
+        event={"event_subject": data.subject, "event_time": data.time, "event_type": data.kind, "amount": data.amount},
         gap={"gap_subject": gaps.subject, "gap_type": gaps.kind, "gap_start": gaps.start, "gap_stop": gaps.stop},
     )
     if data.variables:
@@ -65,6 +67,9 @@ def read_events(description: Section, columns: Arrays) -> EventData:
         subject=columns["event_subject"],
         time=columns["event_time"],
         kind=columns["event_type"],
+        amount=columns.get("amount"),
+        with_amounts=tuple(description.get("with_amounts", ())),
+        episodes=description.get("episodes", {}),
         gaps=gaps,
         variables=tuple(description.get("variables", ())),
         measurements=Measurements(*map(columns.get, MEASUREMENTS, Measurements.none(), strict=True)),

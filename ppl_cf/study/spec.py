@@ -128,7 +128,7 @@ def _data(table: Document, home: Path) -> EventData:
     hints = {"events": str} | hints_of(read_events, without=("table_or_path", "nodes"))
     keywords = located(checked(table, hints, required=["events"]), home)
     data = read_events(keywords.pop("events"), **keywords)
-    if not data.scored.any():
+    if not data.scored.any() and not data.variables:
         raise InputError("No event lies after a subject's `start` and by its `end`, so there is nothing to fit.")
     return data
 

@@ -10,7 +10,7 @@ import numpyro.distributions as dist
 
 from ppl_cf.api.hawkes import Hawkes
 from ppl_cf.compute import precision
-from ppl_cf.counterfactual.interventions import AsObserved, Schedule, Shift, Swap, Withhold
+from ppl_cf.counterfactual.interventions import AsObserved, Scale, Schedule, Shift, Swap, Withhold
 from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.counterfactual.thresholds import Above, Below, Past
 from ppl_cf.errors import InputError, require_known
@@ -21,7 +21,7 @@ DISTRIBUTIONS = (
     *("Normal", "StudentT", "Cauchy", "Laplace", "Uniform", "Dirichlet"),
     *("LogNormal", "LogUniform", "HalfNormal", "HalfCauchy", "Exponential", "Gamma", "InverseGamma", "Weibull", "Beta"),
 )
-EDITS: dict[str, Any] = {"withhold": Withhold, "shift": Shift, "swap": Swap, "schedule": Schedule}
+EDITS: dict[str, Any] = {"withhold": Withhold, "shift": Shift, "swap": Swap, "schedule": Schedule, "scale": Scale}
 VERBS = (*EDITS, "as_observed", "follow", "rule")
 CHANGE_KEYS = (*VERBS, *(item.name for kind in EDITS.values() for item in fields(kind)[1:]))
 REWARDS = {"count": EventCount, "good_share": GoodShare, "squared_loss": SquaredLoss, "survival": SurvivalTime}

@@ -21,7 +21,7 @@ DOSES = long((1, 1, "drug"), (1, 2, "drug"), (2, 3, "drug"))
 def doses_among_events(doses=None, subjects=SUBJECTS, **settings):
     roles = {"outcomes": ["fall"], "treatments": ["drug"]}
     data = read_events(pd.concat([FALLS, doses]), subjects=subjects, **roles | settings)
-    return rows_of(data.events.query("event != 'fall'"))
+    return rows_of(data.events.query("event != 'fall'").iloc[:, :3])
 
 
 def doses_among_traces(doses=None, subjects=SUBJECTS, **settings):
@@ -117,8 +117,8 @@ def test_an_infusion_stops_at_a_rate_of_zero_in_a_study_and_in_a_history():
     rates = DOSES[:2].assign(rate=[4, 0])
     roles = {"outcomes": ["fall"], "treatments": ["drug"], "infusions": ["drug"]}
     data = read_events(rates, end=9, **roles)
-    assert rows_of(data.events) == [(1, 1, "drug"), (1, 2, "drug stop")]
-    np.testing.assert_array_equal(read_history(rates, data), [data.time, data.kind])
+    assert rows_of(data.events.iloc[:, :3]) == [(1, 1, "drug"), (1, 2, "drug stop")]
+    np.testing.assert_array_equal(read_history(rates, data), data.rows)
 
 
 @pytest.mark.usefixtures("untidy")

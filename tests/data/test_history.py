@@ -16,7 +16,7 @@ STUDY = read_events(ROWS, outcomes=["crisis"], treatments=["drip"], infusions=["
 
 def test_a_history_reads_as_the_study_did(write):
     for history in (ROWS, ROWS.drop(columns="subject"), write(ROWS.to_csv())):
-        time, kind = read_history(history, STUDY)
+        _, time, kind, _ = read_history(history, STUDY)
         assert (time.tolist(), kind.tolist()) == ([1, 3, 4], [1, 2, 0])
     assert read_instant(2, STUDY) == 2
 
@@ -29,7 +29,7 @@ def test_a_history_may_be_empty_or_hold_other_events():
 
 def test_date_times_go_on_the_study_clock():
     settings = {"start": "2024-01-01", "timezone": "Europe/Paris"}
-    assert read_history(long((1, "2024-01-02 12:00", "crisis")), STUDY, **settings)[0].tolist() == [1.5]
+    assert read_history(long((1, "2024-01-02 12:00", "crisis")), STUDY, **settings).time.tolist() == [1.5]
     assert read_instant(pd.Timestamp("2024-01-02 23:00Z"), STUDY, **settings) == 2
 
 

@@ -30,7 +30,7 @@ def random_fit(model, data, seed):
     ranges |= {"half_life": (0.3, 3), "exposure_half_life": (0.3, 3)}
     ranges |= {name: (0.2, 0.9) for name, parameter in PARAMETERS.items() if parameter.kind == "scale"}
     ranges |= {"noise_df": (3, 10), "link": (-0.25, 0.25), "charted_link": (-0.25, 0.25), "response": (-0.4, 0.4)}
-    ranges |= {"modifier": (-0.3, 0.3)}
+    ranges |= {"onset_half_life": (0.3, 1)} | dict.fromkeys(("modifier", "curvature", "amount_effect"), (-0.3, 0.3))
     values = {name: rng.uniform(*ranges.get(name, (-1, 1)), p.shape()) for name, p in model.priors_for(data).items()}
     if "initial" in values:
         values["initial"] = rng.dirichlet(np.full(len(values["initial"]), 3))

@@ -6,21 +6,35 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.integrate import quad
 
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES, FRAILTY_WEIGHTS
 from tests.support.value_reference import Chart
 
 
 def subject_likelihood(fit, position):
-    """The likelihood, and each spell's posterior over states."""
+    """The likelihood, and each spell's posterior over states, with no frailty."""
+    return given_frailty(fit, position)(0.0)
+
+
+def given_frailty(fit, position):
+    """The same, as a function of the frailty."""
     data, problem = fit.data, fit.problem
     p = problem.parameters(fit.estimate.values)
     mine = data.subject == position
     events = list(zip(data.time[mine].tolist(), data.kind[mine].tolist(), strict=True))
     gaps = [(kind, a, b) for subject, kind, a, b in zip(*data.gaps, strict=True) if subject == position]
     start, end = data.start[position], data.end[position]
-    stop_of = {data.types.index(a): data.types.index(b) for a, b in data.infusions.items()}
-    start_of = {b: a for a, b in stop_of.items()}
+    stop_of = {data.types.index(a): data.types.index(b) for a, b in data.spells.items()}
+    change_of = {data.types.index(a): data.types.index(b) for a, b in data.changes.items()}
+    start_of = {b: a for a, b in [*stop_of.items(), *change_of.items()]}
+    apart = problem.structure.apart
+    sources = list(enumerate([*range(len(data.types)), *(kind for kind, _ in apart)]))
+    typical, rounding = problem.amount_scales.typical, problem.amount_scales.rounding
+    doses = [
+        (*event, amount / typical[event[1]]) for event, amount in zip(events, data.rows.amounts[mine], strict=True)
+    ]
     w = (data.covariates[position] - data.covariates.mean(0)) / data.covariates.std(0)
     effect = p.effect + (p.modifier @ w if p.modifier.size else 0)
     types, states = range(len(data.types)), range(problem.components)
@@ -31,12 +45,36 @@ def subject_likelihood(fit, position):
     def running(kind, t):
         return kind in stop_of and last(kind, t) > last(stop_of[kind], t)
 
-    def exposure(kind, t, earlier=0.0):
-        latest = last(stop_of.get(kind, kind), t)
-        if running(kind, t):
+    def built_up(source, kind, t, earlier):
+        """Bateman's function for each dose, or the response of two lags in series to each step of the rate."""
+        fast, slow, total, flow = p.onset[source], p.fade[source], 0.0, 0.0
+        peak = math.log(fast / slow) / (fast - slow)
+        for s, k, amount in doses:
+            if s < t and start_of.get(k, k) == kind:
+                size = 0.0 if k == stop_of.get(kind) else 1.0 if math.isnan(amount) else amount
+                one, other = math.exp(-slow * (t - earlier - s)), math.exp(-fast * (t - earlier - s))
+                if kind in stop_of:
+                    total, flow = total + (size - flow) * (1 - (fast * one - slow * other) / (fast - slow)), size
+                else:
+                    total += size * (one - other) / (math.exp(-slow * peak) - math.exp(-fast * peak))
+        return total
+
+    def exposure(source, t, earlier=0.0):
+        kind = sources[source][1]
+        is_length = source >= len(data.types) and apart[source - len(data.types)] in stop_of.items()
+        latest = last(kind if is_length else stop_of.get(kind, kind), t)
+        if p.onset[source]:
+            concentration = built_up(source, kind, t, earlier)
+        elif running(kind, t) and not is_length:
             return 1.0
-        concentration = 0.0 if latest == -math.inf else math.exp(-p.fade[kind] * (t - earlier - latest))
-        return p.plateau[kind] * concentration / (1 + (p.plateau[kind] - 1) * concentration)
+        else:
+            concentration = 0.0 if latest == -math.inf else math.exp(-p.fade[source] * (t - earlier - latest))
+        return p.plateau[source] * concentration / (1 + (p.plateau[source] - 1) * concentration)
+
+    def count(source, t, earlier=0.0):
+        return sum(
+            math.exp(-p.decay[source] * (t - earlier - s)) for s, k in events if s < t and k == sources[source][1]
+        )
 
     def hour(t):
         moment = pd.Timestamp(data.origin[position], tz="UTC") + pd.Timedelta(hours=t - 1e-9)
@@ -69,47 +107,76 @@ def subject_likelihood(fit, position):
     def held(moment):
         return np.exp(chart.log_ratio(moment, moment + 1e-6, before=moment + 1e-9)) * p.values.between
 
-    def rate(m, k, t, earlier=0.0):
+    def rate(m, k, u, t, earlier=0.0):
         ratio = held(max(s for s in renewals if s < t))[m] if chart else 1.0
-        return ratio * rate_but_for_levels(m, k, t, earlier)
+        return ratio * rate_but_for_levels(m, k, u, t, earlier)
 
-    def visit(k, t):
+    def amount_density(m, k, u, t, amount):
+        if m not in problem.structure.titrated or math.isnan(amount):
+            return 1.0
+        same_drug = [
+            (s, one)
+            for s, n, one in doses
+            if s < t and start_of.get(n, n) == start_of.get(m, m) and n not in stop_of.values()
+        ]
+        previous = max(((s, 1.0 if math.isnan(one) else one) for s, one in same_drug), default=(0, 1.0))[1]
+        levels = []
+        if chart:
+            moment = t if m in choices and t in visits else max(s for s in renewals if s < t)
+            levels = (
+                chart.levels(t, t, before=t)
+                if moment == t
+                else chart.levels(moment, moment + 1e-6, before=moment + 1e-9)
+            )
+        counts = np.array([count(source, t) for source, _ in sources])
+        features = [not same_drug, math.log(previous), u, *w, *levels, *(counts / (1 + counts))]
+        spread = math.sqrt(p.amount_sd[m, int(bool(same_drug))] ** 2 + rounding[m])
+        return stats.norm.pdf(math.log(amount), p.amount_mean[k, m] + p.amount_effect[m] @ features, spread)
+
+    def visit(k, u, t):
         """Its values, and then each choice."""
         total, ratios = chart.density(t, k), np.exp(chart.log_ratio(t, t, before=t))
         for m in choices:
-            odds = rate_but_for_levels(m, k, t) * ratios[m] * problem.value_scales.gap
+            odds = rate_but_for_levels(m, k, u, t) * ratios[m] * problem.value_scales.gap
             total *= (odds if (t, m) in events else 1) / (1 + odds)
         return total
 
-    def rate_but_for_levels(m, k, t, earlier=0.0):
+    def rate_but_for_levels(m, k, u, t, earlier=0.0):
         """From the events before t, at a moment so much `earlier`."""
-        if m in problem.structure.once and last(m, t) > -math.inf:
-            return 0.0
-        if running(m, t) or (m in start_of and not running(start_of[m], t)):
-            return 0.0
-        if any(kind == m and a < t <= b for kind, a, b in gaps):
-            return 0.0
-        excited = sum(p.excitation[k, m, n] * math.exp(-p.decay[n] * (t - earlier - s)) for s, n in events if s < t)
-        pull = sum(effect[k, m, a] * exposure(a, t, earlier) for a in types if effect[k, m, a])
-        return (p.baseline[k, m] + excited) * math.exp(pull + p.covariate[m] @ w + p.timed[m] @ time_basis(t))
+        excited, factor = excitation_and_factor(m, k, t, earlier)
+        return (p.baseline[k, m] * math.exp(p.frailty[m] * u) + excited) * factor
 
-    def event_rate(m, k, t):
+    @functools.cache
+    def excitation_and_factor(m, k, t, earlier):
+        if m in problem.structure.once and last(m, t) > -math.inf:
+            return 0.0, 0.0
+        if running(m, t) or (m in start_of and not running(start_of[m], t)):
+            return 0.0, 0.0
+        if any(kind == m and a < t <= b for kind, a, b in gaps):
+            return 0.0, 0.0
+        excited = sum(p.excitation[k, m, n] * count(n, t, earlier) for n, _ in sources if p.excitation[k, m, n])
+        exposed = [(a, exposure(a, t, earlier)) for a, _ in sources if effect[k, m, a]]
+        pull = sum(effect[k, m, a] * e + p.curvature[m, a] * (e * e - e) for a, e in exposed)
+        return excited, math.exp(pull + p.covariate[m] @ w + p.timed[m] @ time_basis(t))
+
+    def event_rate(m, k, u, t):
         if not problem.tick:
-            return rate(m, k, t)
-        return quad(lambda earlier: rate(m, k, t, earlier), 0, problem.tick)[0] / problem.tick
+            return rate(m, k, u, t)
+        return quad(lambda earlier: rate(m, k, u, t, earlier), 0, problem.tick)[0] / problem.tick
 
     switching = problem.structure.switching
     inner = {"time": np.arange(start, end - 1e-9, problem.step)[1:], "event": [t for t, _ in events], "subject": []}
     edges = sorted({start, end, *(t for t in inner[switching] if start < t < end)})
 
-    def emission(k, a, b):
+    def emission(k, u, a, b):
         cuts = sorted({a, b, *(t for t in jumps if a < t < b)})
         area = sum(
-            quad(lambda t: sum(rate(m, k, t) for m in types), u, v, epsabs=1e-11)[0]
-            for u, v in itertools.pairwise(cuts)
+            quad(lambda t: sum(rate(m, k, u, t) for m in types), left, right, epsabs=1e-11)[0]
+            for left, right in itertools.pairwise(cuts)
         )
-        rates = [event_rate(m, k, t) for t, m in events if a < t <= b and not (m in choices and t in visits)]
-        return math.exp(-area) * math.prod(rates) * math.prod(visit(k, t) for t in visits if a < t <= b)
+        rates = [event_rate(m, k, u, t) for t, m in events if a < t <= b and not (m in choices and t in visits)]
+        rates += [amount_density(m, k, u, t, amount) for t, m, amount in doses if a < t <= b]
+        return math.exp(-area) * math.prod(rates) * math.prod(visit(k, u, t) for t in visits if a < t <= b)
 
     def transition(i, j, t):
         if switching == "event":
@@ -121,16 +188,23 @@ def subject_likelihood(fit, position):
         stay = math.exp(-problem.step * sum(rates))
         return stay if i == j else (1 - stay) * rates[j] / sum(rates)
 
-    emissions = [[emission(k, a, b) for k in states] for a, b in itertools.pairwise(edges)]
     moves = [[[transition(i, j, t) for j in states] for i in states] for t in edges[1:-1]]
-    paths = {}
-    for path in itertools.product(states, repeat=len(emissions)):
-        weight = p.initial[path[0]] * math.prod(row[k] for row, k in zip(emissions, path, strict=True))
-        paths[path] = weight * math.prod(move[i][j] for move, i, j in zip(moves, path, path[1:], strict=False))
-    total = sum(paths.values())
     history = math.prod(chart.density(t, None) for t in visits if t <= start)
-    return total * history, {path: weight / total for path, weight in paths.items()}
+
+    def likelihood(u):
+        emissions, paths = [[emission(k, u, a, b) for k in states] for a, b in itertools.pairwise(edges)], {}
+        for path in itertools.product(states, repeat=len(emissions)):
+            weight = p.initial[path[0]] * math.prod(row[k] for row, k in zip(emissions, path, strict=True))
+            paths[path] = weight * math.prod(move[i][j] for move, i, j in zip(moves, path, path[1:], strict=False))
+        total = sum(paths.values())
+        return total * history, {path: weight / total for path, weight in paths.items()}
+
+    return likelihood
 
 
 def log_likelihood(fit):
-    return sum(math.log(subject_likelihood(fit, position)[0]) for position in range(fit.data.n_subjects))
+    structure, subjects = fit.problem.structure, np.arange(fit.data.n_subjects)
+    nodes, weights = (FRAILTY_NODES, FRAILTY_WEIGHTS) if structure.frailty else ([0.0], [1.0])
+    at_nodes = np.array([[one[0] for one in map(given_frailty(fit, position), nodes)] for position in subjects])
+    group = fit.data.group if structure.shares_frailty else subjects
+    return sum(math.log(at_nodes[group == one].prod(0) @ weights) for one in np.unique(group))

@@ -16,6 +16,7 @@ class Chart:
         self.events = [
             (t, data.types[k]) for s, t, k in zip(data.subject, data.time, data.kind, strict=True) if s == position
         ]
+        self.sizes = self.problem.amount_scales.relative(data.rows)[data.subject == position]
         self.seen = {}  # time -> variable -> (standard value, its log Jacobian)
         for subject, t, v, value in zip(*data.measurements, strict=True):
             if subject == position:
@@ -60,12 +61,14 @@ class Chart:
     def mean(self, v, moment, t, before):
         total, data = self.p.mean.mean(0)[v] + self.known(t)[v], self.problem.data
         for heights, name in zip(self.p.response[v], data.treatments, strict=True):
-            for s, event in self.events:
+            flow = 0.0
+            for (s, event), size in zip(self.events, self.sizes, strict=True):
                 fading = np.exp(-self.scales.response_decay * (moment - s))
-                if s < before and event == name:
-                    total += heights @ (1 - fading if name in data.infusions else fading)
-                if s < before and event == data.infusions.get(name):
-                    total -= heights @ (1 - fading)
+                if s < before and event == name and name not in data.infusions:
+                    total += heights @ fading * size
+                elif s < before and event in (name, data.infusions.get(name), data.changes.get(name)):
+                    step = (0 if event == data.infusions[name] else size) - flow
+                    total, flow = total + heights @ (1 - fading) * step, flow + step
         return total
 
     def levels(self, moment, t, before):

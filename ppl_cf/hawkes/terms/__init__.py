@@ -6,13 +6,17 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from ppl_cf.hawkes.amount_density import COVARIATES
 from ppl_cf.hawkes.structure import Parameters, Structure, ValueParameters
+from ppl_cf.hawkes.terms.accumulation import Accumulation
+from ppl_cf.hawkes.terms.amounts import Amounts
 from ppl_cf.hawkes.terms.baseline import Baseline
 from ppl_cf.hawkes.terms.choices import Choices
 from ppl_cf.hawkes.terms.covariates import Covariates
 from ppl_cf.hawkes.terms.daily import Daily
 from ppl_cf.hawkes.terms.excitation import Excitation
 from ppl_cf.hawkes.terms.exposure import Exposure
+from ppl_cf.hawkes.terms.frailty import Frailty
 from ppl_cf.hawkes.terms.links import Links
 from ppl_cf.hawkes.terms.modifiers import Modifiers
 from ppl_cf.hawkes.terms.response import Response
@@ -28,7 +32,8 @@ from ppl_cf.hawkes.values.scales import RESPONSES
 from ppl_cf.priors import Site
 
 TERMS: tuple[type[Term], ...] = (
-    *(Baseline, Excitation, Exposure, Saturation, Covariates, Modifiers, Switching, Trend, Daily),
+    *(Baseline, Excitation, Exposure, Saturation, Accumulation, Covariates, Modifiers, Switching, Trend, Daily),
+    *(Frailty, Amounts),
     *(MeasuredValues, SameVisit, Response, Links, Choices),
 )
 TIME_TERMS = {term.name: term for term in TERMS if issubclass(term, TimeTerm)}
@@ -46,20 +51,27 @@ def default_sites(context: Context) -> dict[str, Site]:
 
 def assemble(structure: Structure, values: Mapping[str, Array], decay: ArrayLike, fade: ArrayLike) -> Parameters:
     """Spread the sample sites over the dense arrays that both engines read. `decay` and `fade` hold the fixed rates."""
-    states, types = structure.states, structure.types
+    states, types, sources = structure.states, structure.types, len(structure.sources)
     dense = Parameters(
         baseline=jnp.zeros((states, types)),
-        excitation=jnp.zeros((states, types, types)),
+        excitation=jnp.zeros((states, types, sources)),
         decay=jnp.asarray(decay),
-        effect=jnp.zeros((states, types, types)),
+        effect=jnp.zeros((states, types, sources)),
         fade=jnp.asarray(fade),
-        plateau=jnp.ones(types),
+        plateau=jnp.ones(sources),
         covariate=jnp.zeros((types, structure.covariates)),
-        modifier=jnp.zeros((types, types, 0)),
+        modifier=jnp.zeros((types, sources, 0)),
         initial=jnp.ones(1),
         switch=jnp.zeros((states, states)),
-        shift=jnp.zeros((states, states, types)),
+        shift=jnp.zeros((states, states, sources)),
         timed=jnp.zeros((types, 0)),
+        onset=jnp.zeros(sources),
+        gain=jnp.zeros(sources),
+        curvature=jnp.zeros((types, sources)),
+        frailty=jnp.zeros(types),
+        amount_mean=jnp.zeros((states, types)),
+        amount_sd=jnp.zeros((types, 2)),
+        amount_effect=jnp.zeros((types, COVARIATES + structure.covariates + structure.variables + sources)),
         values=_idle_values(structure) if structure.variables else None,
     )
     for term in TERMS:

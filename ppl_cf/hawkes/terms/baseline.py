@@ -29,12 +29,14 @@ class Baseline(Term):
 
     @classmethod
     def coefficients(cls, structure: Structure, values: Mapping[str, Array], dense: Parameters) -> Parameters:
+        if not structure.modelled:
+            return dense
         return dense._replace(baseline=dense.baseline.at[:, np.array(structure.modelled)].set(values["baseline"]))
 
 
 def _time_at_risk(context: Context) -> np.ndarray:
     structure, data, least = context.structure, context.data, context.scale.window
-    if not data.infusions and not len(data.gaps.subject) and not structure.once:
+    if not data.spells and not len(data.gaps.subject) and not structure.once:
         return np.full(structure.types, (data.end - data.start).sum())
     timeline = build_timeline(data, structure, least, grid=False)
     at_risk = exposure_and_risk(timeline, structure)[1]

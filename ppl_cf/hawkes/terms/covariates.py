@@ -26,7 +26,7 @@ class Covariates(Term):
 
     @classmethod
     def coefficients(cls, structure: Structure, values: Mapping[str, Array], dense: Parameters) -> Parameters:
-        if not structure.covariates:
+        if "covariate_effect" not in values:
             return dense
         return dense._replace(
             covariate=dense.covariate.at[np.array(structure.modelled)].set(values["covariate_effect"])

@@ -21,8 +21,8 @@ from ppl_cf.hawkes.terms.term import (
     Term,
     ends_of,
     log_normal,
-    names_of,
     names_of_pairs,
+    source_names,
 )
 
 
@@ -40,7 +40,10 @@ class Excitation(Term):
     @classmethod
     def labels(cls, context: Context) -> Labels:
         structure, data = context.structure, context.data
-        return {"pair": names_of_pairs(structure.excite, data), "source": names_of(structure.learned_decay, data)}
+        return {
+            "pair": names_of_pairs(structure.excite, data),
+            "source": source_names(structure, data, structure.learned_decay),
+        }
 
     @classmethod
     def default_priors(cls, context: Context) -> dict[str, Prior]:
@@ -56,7 +59,7 @@ class Excitation(Term):
     def coefficients(cls, structure: Structure, values: Mapping[str, Array], dense: Parameters) -> Parameters:
         if not structure.excite:
             return dense
-        decay, (source, target) = dense.decay, ends_of(structure.excite)
+        decay, (source, target) = dense.decay, structure.wired(structure.excite)
         if structure.learned_decay:
             decay = decay.at[np.array(structure.learned_decay)].set(np.log(2) / values["half_life"])
         return dense._replace(
@@ -65,7 +68,7 @@ class Excitation(Term):
 
     @classmethod
     def traces(cls, structure: Structure) -> dict[str, np.ndarray]:
-        return {"half_life": np.array(structure.learned_decay, int), "branching": ends_of(structure.excite)[0]}
+        return {"half_life": np.array(structure.learned_decay, int), "branching": structure.wired(structure.excite)[0]}
 
     @classmethod
     def allows_for(cls, structure: Structure, data: EventData) -> list[str]:

@@ -44,7 +44,7 @@ class Links(ValueTerm):
     def value_coefficients(
         cls, structure: Structure, values: Mapping[str, Array], dense: ValueParameters
     ) -> ValueParameters:
-        if not structure.process:
+        if not structure.process or not structure.modelled:
             return dense
 
         def spread(targets: tuple[int, ...], site: str) -> Array:

@@ -13,7 +13,7 @@ import numpyro.distributions as dist
 from jax import Array
 
 from ppl_cf.hawkes.structure import Parameters, Structure
-from ppl_cf.hawkes.terms.term import Context, Labels, Parameter, Prior, Term, ends_of, names_of_pairs
+from ppl_cf.hawkes.terms.term import Context, Labels, Parameter, Prior, Term, exposure_traces, names_of_pairs
 
 SCALE = 0.2  # of all covariates together, so that many of them do not add up to noise
 
@@ -38,10 +38,10 @@ class Modifiers(Term):
     def coefficients(cls, structure: Structure, values: Mapping[str, Array], dense: Parameters) -> Parameters:
         if not structure.modified:
             return dense
-        source, target = ends_of(structure.modified)
-        nothing = jnp.zeros((structure.types, structure.types, structure.covariates))
+        source, target = structure.wired(structure.modified)
+        nothing = jnp.zeros((structure.types, len(structure.sources), structure.covariates))
         return dense._replace(modifier=nothing.at[target, source].set(values["modifier"].T))
 
     @classmethod
     def traces(cls, structure: Structure) -> dict[str, np.ndarray]:
-        return {"modifier": structure.types + ends_of(structure.modified)[0]}
+        return {"modifier": exposure_traces(structure, structure.wired(structure.modified)[0])}

@@ -33,7 +33,7 @@ class Response(ValueTerm):
             return {}
         data = context.data.sample(MOST_SUBJECTS, 0)
         subject, time = data.measurements[:2]
-        features = response_features(data, structure, decay, subject, time, time)
+        features = response_features(data, structure, context.amount_scales, decay, subject, time, time)
         piled_up = np.maximum((features**2).sum(0) / (features.sum(0) + 1e-100), 1)
         return {"response": Prior(dist.Normal(0.0, 1 / piled_up), 0.0)}
 

@@ -14,7 +14,7 @@ import numpyro.distributions as dist
 from jax import Array
 
 from ppl_cf.hawkes.structure import Parameters, Structure
-from ppl_cf.hawkes.terms.term import Context, Labels, Parameter, Prior, Term, names_of
+from ppl_cf.hawkes.terms.term import Context, Labels, Parameter, Prior, Term, source_names
 
 
 class Saturation(Term):
@@ -22,7 +22,7 @@ class Saturation(Term):
 
     @classmethod
     def labels(cls, context: Context) -> Labels:
-        return {"saturating": names_of(context.structure.saturating, context.data)}
+        return {"saturating": source_names(context.structure, context.data, context.structure.saturating)}
 
     @classmethod
     def default_priors(cls, context: Context) -> dict[str, Prior]:

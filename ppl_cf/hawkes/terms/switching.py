@@ -11,7 +11,17 @@ from jax import Array
 
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.structure import Parameters, Structure
-from ppl_cf.hawkes.terms.term import Context, Labels, Parameter, Prior, Term, ends_of, log_normal, names_of
+from ppl_cf.hawkes.terms.term import (
+    Context,
+    Labels,
+    Parameter,
+    Prior,
+    Term,
+    ends_of,
+    exposure_traces,
+    log_normal,
+    names_of,
+)
 
 
 class Switching(Term):
@@ -47,7 +57,7 @@ class Switching(Term):
 
     @classmethod
     def traces(cls, structure: Structure) -> dict[str, np.ndarray]:
-        return {"switch_shift": structure.types + np.array(structure.movers, int)}
+        return {"switch_shift": exposure_traces(structure, structure.movers)}
 
     @classmethod
     def allows_for(cls, structure: Structure, data: EventData) -> list[str]:

@@ -1,6 +1,6 @@
 """What a term of the model declares. Fitting, tables, storage and the report know a term by this alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from jax import Array
 from numpyro.distributions import Distribution
 
 from ppl_cf.data.records import EventData
+from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.structure import Pairs, Parameters, Structure, ValueParameters
 from ppl_cf.hawkes.timeline import Steps
@@ -41,6 +42,7 @@ class Context:
     scale: TimeScale
     steps: Mapping[str, Steps]  # of the time terms that are on
     value_scales: Scales
+    amount_scales: AmountScales
 
     @property
     def counts(self) -> np.ndarray:
@@ -98,12 +100,23 @@ def log_normal(centre: np.ndarray | float, spread: np.ndarray | float = 1.0) -> 
     return Prior(dist.LogNormal(np.log(centre), spread), centre)
 
 
-def names_of(types: tuple[int, ...], data: EventData) -> list[str]:
+def names_of(types: Sequence[int], data: EventData) -> list[str]:
     return [data.types[index] for index in types]
 
 
 def names_of_pairs(pairs: Pairs, data: EventData) -> list[str]:
     return [" -> ".join(names_of(pair, data)) for pair in pairs]
+
+
+def source_names(structure: Structure, data: EventData, sources: Sequence[int] | None = None) -> list[str]:
+    """Of these sources, or of all."""
+    names = [*data.types, *names_of_pairs(structure.apart, data)]
+    return names if sources is None else [names[source] for source in sources]
+
+
+def exposure_traces(structure: Structure, sources: Sequence[int] | np.ndarray) -> np.ndarray:
+    """For `Term.traces`, where they are numbered after the counts."""
+    return len(structure.sources) + np.array(sources, int)
 
 
 def ends_of(pairs: Pairs | list[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,70 @@
+"""From settings to a fit: the number of states, and then the terms that are added where the records call for them."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from ppl_cf.api.hawkes_fit import HawkesFit
+from ppl_cf.data.records import EventData
+from ppl_cf.diagnostics.comparison import choose_states
+from ppl_cf.diagnostics.states_supported import akaike, gains_clearly, supported
+from ppl_cf.diagnostics.terms_supported import has_lasting_differences, lag_terms
+from ppl_cf.errors import FitWarning, InputError
+from ppl_cf.fitting.fit import Estimate, require_method
+from ppl_cf.fitting.options import FitOptions
+from ppl_cf.hawkes.concave import maximum_likelihood
+from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.settings import HawkesSettings
+
+ROUNDS = 2  # of adding half-lives
+
+
+def fit_model(settings: HawkesSettings, data: EventData, options: FitOptions) -> HawkesFit:
+    require_method(options, flat=isinstance(settings.priors, str))
+    if not settings.adapts and settings.states != "auto":
+        problem = HawkesProblem.bind(settings, data)
+        if options.method == "map" and (values := maximum_likelihood(problem)):
+            return HawkesFit(problem, options, Estimate(values, "converged", np.zeros(0), np.zeros(0)))
+        return HawkesFit.of(problem, options)
+    quick = options if options.method == "map" else replace(options, method="map", chains=None, draws=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)  # only the fit that is chosen matters
+        fit = _with_states(settings, data, quick)
+        if settings.adapts and settings.frailty is None and has_lasting_differences(data):
+            frail = _with_states(replace(settings, frailty=True), data, replace(quick, starts=quick.starts or 1))
+            # A liberal bar, since a frailty that is missed confounds, and one that is not needed does not.
+            fit = max(fit, frail, key=akaike)
+        for _ in range(ROUNDS if settings.adapts else 0):
+            richer = _with_lags(fit, settings, quick)
+            if richer is None:
+                break
+            richer.state_choice = fit.state_choice
+            fit = richer
+    chosen = fit.finished(options)
+    chosen.state_choice = fit.state_choice
+    return chosen
+
+
+def _with_states(settings: HawkesSettings, data: EventData, options: FitOptions) -> HawkesFit:
+    def fit_with(states: int) -> HawkesFit:
+        return HawkesFit.of(HawkesProblem.bind(replace(settings, states=states), data), options)
+
+    if settings.states is None:
+        return supported(fit_with)
+    if settings.states != "auto":
+        return fit_with(int(settings.states))
+    fit, table = choose_states(fit_with)
+    fit.state_choice = table
+    return fit
+
+
+def _with_lags(fit: HawkesFit, asked: HawkesSettings, options: FitOptions) -> HawkesFit | None:
+    if not (wanted := lag_terms(fit, asked)):
+        return None
+    try:
+        problem = HawkesProblem.bind(replace(fit.problem.settings, **wanted), fit.data)  # type: ignore[arg-type]
+    except InputError:  # the user's priors are shaped for the model as it is
+        return None
+    richer = HawkesFit.of(problem, options, problem.carried_over(fit.problem, fit.estimate.values))
+    return richer if gains_clearly(richer, fit) else None
