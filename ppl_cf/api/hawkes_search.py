@@ -8,7 +8,7 @@ import numpy as np
 from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.comparison import choose_states
-from ppl_cf.diagnostics.states_supported import akaike, gains_clearly, supported
+from ppl_cf.diagnostics.states_supported import akaike, can_show_states, gains_clearly
 from ppl_cf.diagnostics.terms_supported import has_lasting_differences, lag_terms
 from ppl_cf.errors import FitWarning, InputError
 from ppl_cf.fitting.fit import Estimate, require_method
@@ -35,12 +35,7 @@ def fit_model(settings: HawkesSettings, data: EventData, options: FitOptions) ->
             frail = _with_states(replace(settings, frailty=True), data, replace(quick, starts=quick.starts or 1))
             # A liberal bar, since a frailty that is missed confounds, and one that is not needed does not.
             fit = max(fit, frail, key=akaike)
-        for _ in range(ROUNDS if settings.adapts else 0):
-            richer = _with_lags(fit, settings, quick)
-            if richer is None:
-                break
-            richer.state_choice = fit.state_choice
-            fit = richer
+
     chosen = fit.finished(options)
     chosen.state_choice = fit.state_choice
     return chosen
@@ -50,21 +45,30 @@ def _with_states(settings: HawkesSettings, data: EventData, options: FitOptions)
     def fit_with(states: int) -> HawkesFit:
         return HawkesFit.of(HawkesProblem.bind(replace(settings, states=states), data), options)
 
-    if settings.states is None:
-        return supported(fit_with)
-    if settings.states != "auto":
-        return fit_with(int(settings.states))
-    fit, table = choose_states(fit_with)
-    fit.state_choice = table
+    if settings.states == "auto":
+        fit, table = choose_states(fit_with)
+        fit = _with_lags(fit, settings, options)
+        fit.state_choice = table
+        return fit
+    if settings.states is not None:
+        return _with_lags(fit_with(int(settings.states)), settings, options)
+    # Lags come first, since a slow link can pass for a hidden state.
+    one = _with_lags(fit_with(1), settings, options)
+    if can_show_states(data, one.problem.structure.once) and gains_clearly(two := fit_with(2), one):
+        return _with_lags(two, settings, options)
+    return one
+
+
+def _with_lags(fit: HawkesFit, asked: HawkesSettings, options: FitOptions) -> HawkesFit:
+    for _ in range(ROUNDS if asked.adapts else 0):
+        if not (wanted := lag_terms(fit, asked)):
+            break
+        try:
+            problem = HawkesProblem.bind(replace(fit.problem.settings, **wanted), fit.data)  # type: ignore[arg-type]
+        except InputError:  # the user's priors are shaped for the model as it is
+            break
+        richer = HawkesFit.of(problem, options, problem.carried_over(fit.problem, fit.estimate.values))
+        if not gains_clearly(richer, fit):
+            break
+        fit = richer
     return fit
-
-
-def _with_lags(fit: HawkesFit, asked: HawkesSettings, options: FitOptions) -> HawkesFit | None:
-    if not (wanted := lag_terms(fit, asked)):
-        return None
-    try:
-        problem = HawkesProblem.bind(replace(fit.problem.settings, **wanted), fit.data)  # type: ignore[arg-type]
-    except InputError:  # the user's priors are shaped for the model as it is
-        return None
-    richer = HawkesFit.of(problem, options, problem.carried_over(fit.problem, fit.estimate.values))
-    return richer if gains_clearly(richer, fit) else None

@@ -36,12 +36,12 @@ from ppl_cf.hawkes.values.visits import Visits, to_be_drawn
 from ppl_cf.limits import require_within
 from ppl_cf.simulator import noise
 from ppl_cf.simulator.batch import Output, run_jobs
-from ppl_cf.simulator.charting import NO_VALUES, ValueModel
+from ppl_cf.simulator.charting import NO_VALUES
 from ppl_cf.simulator.decisions import Agent, Scores
-from ppl_cf.simulator.inputs import NO_MODEL, SEES, Jobs, Records, Setting
+from ppl_cf.simulator.inputs import NO_MODEL, SEES, Jobs, Records, Setting, new_workspace
 from ppl_cf.simulator.intensity import NONE
 from ppl_cf.simulator.rollout import PAST_BOUND, RAN_AWAY
-from ppl_cf.simulator.visits import VisitRecords
+from ppl_cf.simulator.visits import Charts, VisitRecords, new_charts
 
 DRAWS_AT_ONCE = 8
 JOBS_AT_ONCE = 1024
@@ -294,7 +294,18 @@ class Replay:
         draws = stacked_draws(parameters, np.zeros((0, 1)), np.zeros((1, 1), np.int8), nothing)
         jobs = Jobs(none, none, none.astype(np.uint64), none.astype(np.uint64))
         out = Output.empty(0, 0, self._no_rules, has_amounts=False)
-        run_jobs(self._setting(None), self._charted(None), draws, self._no_rules, jobs, nothing, out, nothing)
+        setting = self._setting(None)
+        run_jobs(
+            setting,
+            new_workspace(setting, self._no_rules, 1, 0),
+            self._charts(None),
+            draws,
+            self._no_rules,
+            jobs,
+            nothing,
+            out,
+            nothing,
+        )
 
     def everyone(self, worlds: Worlds, agent: Agent | None = None) -> Rollouts:
         """Every subject in each of the worlds, the world changing slowest."""
@@ -304,7 +315,7 @@ class Replay:
 
     def run(self, worlds: Worlds, jobs: Jobs, agent: Agent | None = None) -> Rollouts:
         agent = agent or self.plan.agent or self._no_rules
-        setting, charted = self._setting(agent.model), self._charted(agent.model)
+        setting, charts = self._setting(agent.model), self._charts(agent.model)
         agent, jobs = plain(agent._replace(model=None, spread=float(agent.spread))), plain(jobs)
         draws = stacked_draws(worlds.parameters, self.cohort.known.basis, worlds.paths, FRAILTY_NODES[worlds.nodes])
         has_amounts = bool(self.cohort.data.with_amounts)
@@ -313,6 +324,7 @@ class Replay:
         if self.keeps_values and self.cohort.visits is not None:
             visited[1:] = np.cumsum(np.diff(self.cohort.visits.first)[jobs.subject])
         values = np.full((visited[-1], len(self.cohort.data.variables)), np.nan)
+        work = new_workspace(setting, agent, self.cohort.problem.components, values.shape[1])
         parts: list[Output] = []
         done = events = runaways = 0
         while done < len(jobs.subject):
@@ -320,7 +332,9 @@ class Replay:
             # The first batch is small, so that a model whose every record runs away is soon found out.
             batch = Jobs(*(column[done : done + (JOBS_AT_ONCE if done else 32)] for column in jobs))
             out = Output.empty(self._room, len(batch.subject), agent, has_amounts=has_amounts)
-            finished = run_jobs(setting, charted, draws, agent, batch, thresholds[done:], out, values[visited[done] :])
+            finished = run_jobs(
+                setting, work, charts, draws, agent, batch, thresholds[done:], out, values[visited[done] :]
+            )
             if not finished:
                 require_within("events", self._room, "Replay shorter records.")
                 self._room *= 4
@@ -340,12 +354,12 @@ class Replay:
         measurements = self.cohort.measurements_in(jobs.subject, values)
         return Rollouts(*records, scores, by_threshold, measurements, out.amount if has_amounts else None)
 
-    def _charted(self, watched: Parameters | None) -> tuple[VisitRecords, ValueModel, ValueModel] | None:
+    def _charts(self, watched: Parameters | None) -> Charts | None:
         if (visits := self.cohort.visits) is None:
             return None
         records = plain(VisitRecords(visits.standard, visits.measured, visits.shown, visits.first))
         watcher = NO_VALUES if watched is None else value_model(self.plan.watcher, watched)
-        return records, value_model(self.cohort.problem), watcher
+        return new_charts(records, value_model(self.cohort.problem), watcher)
 
     def _setting(self, watched: Parameters | None) -> Setting:
         cohort, plan, structure = self.cohort, self.plan, self.cohort.problem.structure

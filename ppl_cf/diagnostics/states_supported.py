@@ -1,7 +1,5 @@
 """The default number of states: a second only where the records clearly call for it."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import stats
 
@@ -26,17 +24,9 @@ def can_show_states(data: EventData, once: tuple[int, ...]) -> bool:
     return bool(counts.sum() >= LEAST_EVENTS_EACH * max(int(np.count_nonzero(counts)), 1))
 
 
-def supported[FitT: Fit[HawkesProblem]](fit_with: Callable[[int], FitT]) -> FitT:
-    one = fit_with(1)
-    if not can_show_states(one.data, one.problem.structure.once):
-        return one
-    two = fit_with(2)
-    return two if gains_clearly(two, one) else one
-
-
 def gains_clearly(richer: Fit[HawkesProblem], plain: Fit[HawkesProblem]) -> bool:
     gain = _log_likelihood(richer) - _log_likelihood(plain)
-    return gain > gain_by_chance(len(richer.density.site) - len(plain.density.site))
+    return gain > gain_by_chance(max(len(richer.density.site) - len(plain.density.site), 1))
 
 
 def akaike(fit: Fit[HawkesProblem]) -> float:

@@ -66,10 +66,10 @@ def lag_terms(fit: Fit[HawkesProblem], asked: HawkesSettings) -> dict[str, tuple
         is_drug = data.types[pair[0]] in data.treatments
         if source in learned and sum(structure.source_of(other) == source for other in alike) > 1:
             wanted["own_half_life"].append(name)
-        if pair in structure.modulate and source in learned and is_drug and pair[0] not in structure.cumulative:
-            wanted["onset"].append(data.types[pair[0]])
         if pair not in structure.modulate and too_few_at_first:
             wanted["inhibition"].append(name)
+        if pair in structure.modulate and source in learned and is_drug and pair[0] not in structure.cumulative:
+            wanted["onset"].append(data.types[pair[0]])
     return {
         keyword: (*getattr(settings, keyword), *names)
         for keyword, names in wanted.items()
@@ -97,6 +97,8 @@ def _misfits(fit: Fit[HawkesProblem]) -> Iterator[Misfit]:
                 np.bincount(cell, column[counted], problem.data.n_subjects * bins).reshape(-1, bins)
                 for column in (happened, expected[target])
             )
+            # Each bin, and then all up to each, since a late start is spread thinly over the first few.
+            seen, due = (np.hstack([cells, cells.cumsum(1)]) for cells in (seen, due))
             z = (seen - due).sum(0) / np.sqrt(np.maximum(((seen - due) ** 2).sum(0), due.sum(0)) + 1)
             misfits = (abs(z) > far) & (abs(np.log((seen.sum(0) + 1) / (due.sum(0) + 1))) > LEAST_MISFIT)
             if misfits.any():

@@ -27,6 +27,7 @@ class Charts:
     # some urine escaped measurement)
     urine: pd.DataFrame
     volumes: pd.DataFrame  # time, event (one of `fluids`), value (mL), hours (over which it ran)
+    pump_rates: pd.DataFrame  # time, event (one of `infusions`), value, unit (as charted): each rate that was set
     rates: pd.DataFrame | None = None  # time, event (one of `infusions`), value (in any unit), site (who charts it)
     sheets: pd.DataFrame | None = None  # time: moments at which every running infusion should have had its rate charted
     runs: pd.DataFrame | None = None  # time, event, stop: spells for which a pump is known to have run

@@ -42,6 +42,7 @@ def read_eicu(tables: Tables, settings: Settings, ledger: Ledger) -> Charts:
         pressures=_pressures(tables, windows),
         urine=_urine(tables, windows),
         volumes=_volumes(tables, windows[~windows.subject.isin(no_fluids)]),
+        pump_rates=rates,
         rates=rates.assign(site=rates.subject.map(stays.set_index("subject").hospital)),
         sheets=pumps.loc[pumps.subject.isin(cohort.subject), ["subject", "time"]].drop_duplicates(),
         runs=runs,
@@ -178,7 +179,7 @@ def _drug_in(column: str) -> str:
 def _pumps(tables: Tables, windows: pd.DataFrame) -> pd.DataFrame:
     """Every charted rate. The event is missing for a drug that is no vasopressor."""
     rows = f"""SELECT {STAY}, infusionoffset::DOUBLE / 60 AS time, {_drug_in("drugname")} AS event,
-        TRY_CAST(drugrate AS DOUBLE) AS value FROM source"""
+        TRY_CAST(drugrate AS DOUBLE) AS value, regexp_extract(drugname, '{labels.UNIT}', 1) AS unit FROM source"""
     return tables.query(
         "infusiondrug", "patientunitstayid infusionoffset drugname drugrate", watched(rows), cohort=windows
     )

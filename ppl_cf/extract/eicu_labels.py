@@ -9,6 +9,7 @@ DRUGS = {
     "epinephrine": r"\bepineph|^epi \(|\badrenalin",
     "dopamine": r"dopamine",
 }
+UNIT = r"\(([^()]*)\)\s*$"  # of a rate, at the end of the drug's name
 LOCAL_ANAESTHETIC = r"epidural|caine"  # often mixed with a trace of epinephrine
 # Branches of the treatment list in which these drugs are infusions. Elsewhere epinephrine is injected or inhaled.
 LISTED_INFUSION = r"\|(vasopressors|inotropic agent|hormonal therapy \(for varices\))\|"

@@ -86,8 +86,10 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
     )
     inputs = reader.metavision_inputs()
     volumes, rates = reader.without_carriers(layout.metavision_inputs, inputs[inputs.event.isin(items.FLUIDS)]), None
+    pumps = [inputs]
     if layout.carevue_inputs:
         rows = reader.carevue_inputs(layout.carevue_inputs)
+        pumps.append(rows[~rows.stopped])
         charted = carevue.fluid_volumes(rows[rows.event.isin(items.FLUIDS)])
         volumes = pd.concat([volumes, reader.without_carriers(layout.carevue_inputs, charted)], ignore_index=True)
         rates = carevue.drug_rates(rows[rows.event.isin(items.DRUGS)])
@@ -102,6 +104,9 @@ def read_mimic(layout: Layout, tables: Tables, settings: Settings, ledger: Ledge
             measured=~urine.item.isin(items.URINE_NOT_MEASURED),
         ),
         volumes=volumes,
+        pump_rates=pd.concat(
+            [own.assign(value=own.rate)[own.event.isin(items.DRUGS)] for own in pumps], join="inner", ignore_index=True
+        ),
         rates=rates,
         runs=inputs.loc[inputs.event.isin(items.DRUGS), ["subject", "event", "time", "stop"]],
         values=values,
@@ -208,11 +213,11 @@ class ItemReader:
             table,
             "starttime",
             sum((items.DRUGS | items.FLUIDS).values(), ()),
-            "endtime amount amountuom rate ordercategoryname statusdescription patientweight orderid",
+            "endtime amount amountuom rate rateuom ordercategoryname statusdescription patientweight orderid",
             f"""{hours_sql("endtime")} AS stop, TRY_CAST(patientweight AS DOUBLE) AS weight,
                 TRY_CAST(amount AS DOUBLE) * CASE lower(amountuom) WHEN 'ml' THEN 1 WHEN 'l' THEN 1000 END AS value,
                 TRY_CAST(rate AS DOUBLE) AS rate, ordercategoryname AS category, statusdescription AS status,
-                orderid::BIGINT AS bag""",
+                orderid::BIGINT AS bag, rateuom AS unit""",
         )
         rows = rows.assign(event=_event_of(rows.item), hours=rows.stop - rows.time)
         rows = self.not_rewritten(rows, table)
@@ -225,8 +230,8 @@ class ItemReader:
             table,
             "charttime",
             sum((items.DRUGS | items.FLUIDS).values(), ()),
-            "amount rate stopped orderid linkorderid",
-            """TRY_CAST(amount AS DOUBLE) AS amount, TRY_CAST(rate AS DOUBLE) AS rate,
+            "amount rate rateuom stopped orderid linkorderid",
+            """TRY_CAST(amount AS DOUBLE) AS amount, TRY_CAST(rate AS DOUBLE) AS rate, rateuom AS unit,
                 coalesce(stopped = 'Stopped' OR stopped LIKE 'D/C%', false) AS stopped,
                 orderid::BIGINT AS bag, concat(itemid, ' ', linkorderid) AS line""",
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ppl_cf.errors import require_known
+from ppl_cf.extract.amounts import with_rates
 from ppl_cf.extract.charts import OUTCOMES, Charts, stop_of
 from ppl_cf.extract.eicu import read_eicu
 from ppl_cf.extract.files import make_folder, write_files
@@ -47,20 +48,18 @@ def extract(database: str, folder: str | Path, out: str | Path, settings: Settin
     onsets = [low_pressure(pressures, charts, settings, ledger), low_urine(urine, charts, settings, ledger)]
     values = value_table(charts, pressures, urine, ledger)
     ended = charts.cohort.dropna(subset="fate")
-    events = pd.concat(
-        [
-            *(found.events for found in onsets),
-            boluses(charts.volumes, settings, ledger),
-            infusions(charts, settings, ledger),
-            pd.DataFrame({"subject": ended.subject, "time": ended.end, "event": ended.fate}),
-        ]
-    )
+    outcomes = [found.events for found in onsets]
+    outcomes.append(pd.DataFrame({"subject": ended.subject, "time": ended.end, "event": ended.fate}))
+    fluids, switches = boluses(charts.volumes, settings, ledger), infusions(charts, settings, ledger)
+    events = pd.concat([*outcomes, fluids.drop(columns="amount"), switches])
+    with_amounts = pd.concat([*outcomes, fluids, with_rates(switches, charts, ledger)])
     gaps = pd.concat([*(found.gaps for found in onsets), _unwatched(charts, settings)])
     study = study_text(f"Sepsis in {DATABASES[database]}", charts, events, len(pressures), settings)
 
     subjects, exclusions = charts.cohort[["subject", "start", "end", "patient", "age"]], ledger.table()
     files = {
         "events": events.sort_values(["subject", "time", "event"]),
+        "events_with_amounts": with_amounts.sort_values(["subject", "time", "event"]),
         "values": values,
         "subjects": subjects,
         "gaps": gaps[["subject", "event", "start", "stop"]].sort_values(["subject", "event", "start"]),

@@ -15,7 +15,7 @@ INFUSION = ["subject", "event"]
 
 
 def boluses(volumes: pd.DataFrame, settings: Settings, ledger: Ledger) -> pd.DataFrame:
-    """Columns subject, time, event. Bags charted at one instant are one dose."""
+    """Columns subject, time, event, amount. Bags charted at one instant are one dose."""
     unit = "fluid entries"
     plausible = volumes.value.between(0, LARGEST_VOLUME)
     volumes = ledger.keep(volumes, plausible, unit, f"volume missing or outside 0 to {LARGEST_VOLUME:g} mL")
@@ -25,7 +25,8 @@ def boluses(volumes: pd.DataFrame, settings: Settings, ledger: Ledger) -> pd.Dat
     # Nobody runs a colloid for maintenance, and a dose of 25% albumin is only 50 mL.
     is_bolus |= _begins_a_colloid(volumes)
     reason = f"not a bolus: under {settings.bolus_volume:g} mL or {settings.bolus_rate:g} mL/h"
-    return ledger.keep(volumes, is_bolus, unit, reason)[["subject", "time", "event"]].drop_duplicates()
+    bags = ledger.keep(volumes.assign(amount=volume), is_bolus, unit, reason)
+    return bags.groupby(["subject", "time", "event"], as_index=False).amount.sum()
 
 
 def _begins_a_colloid(volumes: pd.DataFrame) -> pd.Series:

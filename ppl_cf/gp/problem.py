@@ -10,7 +10,7 @@ import numpy as np
 import numpyro.distributions as dist
 
 from ppl_cf.compute import bucket, in_float64, padded
-from ppl_cf.data.spells import Rows as Doses
+from ppl_cf.data.rows import Rows as Doses
 from ppl_cf.data.traces import TraceData
 from ppl_cf.errors import InputError, require_known
 from ppl_cf.fitting.problem import labels_of

@@ -11,7 +11,7 @@ from scipy.interpolate import BSpline
 
 from ppl_cf.arrays import Array
 from ppl_cf.compute import bucket
-from ppl_cf.data.spells import Rows as Doses
+from ppl_cf.data.rows import Rows as Doses
 from ppl_cf.data.traces import TraceData
 from ppl_cf.gp.actions import action_rows
 from ppl_cf.gp.settings import GPSettings

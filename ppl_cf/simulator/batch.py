@@ -6,13 +6,12 @@ import numba
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-from ppl_cf.simulator.charting import ValueModel
 from ppl_cf.simulator.compiling import source_digest
 from ppl_cf.simulator.decisions import Agent, Scores
 from ppl_cf.simulator.draws import Draws, one_model
-from ppl_cf.simulator.inputs import Jobs, Setting, new_workspace
+from ppl_cf.simulator.inputs import Jobs, Setting, Workspace
 from ppl_cf.simulator.rollout import NO_ROOM, roll_out
-from ppl_cf.simulator.visits import VisitRecords, new_charts, under_draw
+from ppl_cf.simulator.visits import Charts, under_draw
 
 
 class Output(NamedTuple):
@@ -36,10 +35,11 @@ class Output(NamedTuple):
 
 
 def _compile(digest: str) -> Dispatcher:
-    @numba.njit(cache=True, nogil=True, error_model="numpy")
+    @numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)  # as in `compiled`
     def run_jobs(
         setting: Setting,
-        charted: tuple[VisitRecords, ValueModel, ValueModel] | None,
+        work: Workspace,
+        blank: Charts | None,
         draws: Draws,
         agent: Agent,
         jobs: Jobs,
@@ -52,14 +52,11 @@ def _compile(digest: str) -> Dispatcher:
         `thresholds` is [job, rule]. `values` has a row for each visit of each job in turn, or else none.
         """
         _ = digest  # what a function closes over is part of its key in the cache
-        work = new_workspace(setting, agent, draws.parameters.initial.shape[1], values.shape[1])
         written, visited = 0, 0
-        if charted is not None:
-            blank = new_charts(charted)
         for job in range(len(jobs.subject)):
             draw, subject = jobs.draw[job], jobs.subject[job]
             model = one_model(draws, draw, setting.wiring, setting.amounts, setting.visit_gap)
-            charts = None if charted is None else under_draw(blank, draws, draw)
+            charts = None if blank is None else under_draw(blank, draws, draw)
             for rule in range(thresholds.shape[1]):
                 work.watch.threshold[rule] = thresholds[job, rule]
             out.status[job], out.size[job], out.end[job] = roll_out(
@@ -82,7 +79,7 @@ def _compile(digest: str) -> Dispatcher:
             if out.status[job] == NO_ROOM:
                 return job
             written += out.size[job]
-            if charted is not None:
+            if blank is not None:
                 visited += blank.visits.first[subject + 1] - blank.visits.first[subject]
         return len(jobs.subject)
 

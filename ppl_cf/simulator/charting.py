@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ppl_cf.hawkes.structure import ValueParameters
 from ppl_cf.hawkes.values import formulas
@@ -53,7 +52,6 @@ class Chart(NamedTuple):
     times: np.ndarray  # of the latest visit, and of the latest event that values respond to
 
 
-@register_jitable
 def new_chart(model: ValueModel) -> Chart:
     variables, sources, parts = len(model.scales.centre), len(model.sustained), len(model.scales.response_decay)
     return Chart(

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.structure import Parameters, ValueParameters
 from ppl_cf.simulator.charting import ValueModel
+from ppl_cf.simulator.compiling import compiled
 from ppl_cf.simulator.intensity import Model, Wiring
 
 
@@ -22,7 +22,7 @@ class Draws(NamedTuple):
     frailty: np.ndarray  # [draw, subject]
 
 
-@register_jitable
+@compiled
 def one_model(draws: Draws, draw: int, wiring: Wiring, amounts: AmountScales, visit_gap: float) -> Model:
     stacked = draws.parameters
     parameters = Parameters(
@@ -51,7 +51,7 @@ def one_model(draws: Draws, draw: int, wiring: Wiring, amounts: AmountScales, vi
     return Model(parameters, wiring, amounts, draws.time_ratio[draw], switch_link, between, visit_gap)
 
 
-@register_jitable
+@compiled
 def one_value_model(draws: Draws, draw: int, shared: ValueModel) -> ValueModel:
     stacked = draws.values
     parameters = ValueParameters(

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ppl_cf.hawkes.amount_scales import AmountScales
 from ppl_cf.hawkes.structure import Parameters
@@ -121,7 +120,6 @@ class Workspace(NamedTuple):
     option_chances: np.ndarray  # [option]
 
 
-@register_jitable
 def new_history(types: int, sources: int, variables: int) -> History:
     return History(
         decayed=np.zeros(sources),
@@ -143,7 +141,6 @@ def new_history(types: int, sources: int, variables: int) -> History:
     )
 
 
-@register_jitable
 def new_workspace(setting: Setting, agent: Agent, states: int, variables: int) -> Workspace:
     types, watched = len(setting.roles.terminal), len(setting.watcher.parameters.initial)
     rules, features, options = agent.logits.shape

@@ -13,6 +13,7 @@ import numpy as np
 from ppl_cf.hawkes.features import NODES, WEIGHTS
 from ppl_cf.hawkes.timeline import FRESH, SNAP, STAY, STEP
 from ppl_cf.simulator import filtering, thinning, visits
+from ppl_cf.simulator.amounts import chosen_row, replayed_amount
 from ppl_cf.simulator.charting import NO_STATE
 from ppl_cf.simulator.compiling import compiled, fill, total
 from ppl_cf.simulator.decisions import Agent, Scores, Seen, decide, is_free, is_triggered, next_due
@@ -44,7 +45,7 @@ from ppl_cf.simulator.noise import (
     gumbel_max,
     uniform,
 )
-from ppl_cf.simulator.prescribing import Patient, amount_law, fresh_amount, kept_amount
+from ppl_cf.simulator.prescribing import Patient
 from ppl_cf.simulator.visits import Charts
 
 DONE, RAN_AWAY, NO_ROOM, PAST_BOUND = range(4)
@@ -174,7 +175,7 @@ def roll_out(
             drawn = _take_deferred(work.chosen)
             choosing = drawn != NONE
             if choosing and len(amounts):
-                real_row = _chosen_row(setting, first, row - 1, drawn, work.chosen[drawn])
+                real_row = chosen_row(setting, first, row - 1, drawn, work.chosen[drawn])
         elif row_end == now:
             observed = int(records.kind[row])
             if observed != NONE:
@@ -221,7 +222,7 @@ def roll_out(
                     fold(fold(noise_key, AMOUNT), np.float64(now).view(np.uint64)), int(work.replayed.tied[kind])
                 )
                 real, replayed = Patient(covariates, frailty, real_state), Patient(covariates, frailty, state)
-                amount = _prescribed(setting, model, work, real, replayed, drawn, real_row, fold(key, drawn))
+                amount = replayed_amount(setting, model, work, real, replayed, drawn, real_row, fold(key, drawn))
             amounts[written] = amount * factor
         times[written], kinds[written] = now, kind
         written += 1
@@ -341,42 +342,6 @@ def _take_deferred(deferred: np.ndarray) -> int:
             deferred[kind] -= 1
             return kind
     return NONE
-
-
-@compiled
-def _chosen_row(setting: Setting, first: int, visit: int, kind: int, later: float) -> int:
-    """The row of a dose that was really chosen at this visit, with so many of its kind `later`; or NONE."""
-    records, row = setting.records, visit - 1
-    while row >= first and records.time[row] == records.time[visit]:
-        if records.kind[row] == kind:
-            if not later:
-                return row
-            later -= 1
-        row -= 1
-    return NONE
-
-
-@compiled
-def _prescribed(
-    setting: Setting,
-    model: Model,
-    work: Workspace,
-    real: Patient,
-    replayed: Patient,
-    kind: int,
-    real_row: int,
-    key: np.uint64,
-) -> float:
-    """The amount of a dose that the model drew. One drug in another's place has as many typical amounts."""
-    typical, given = setting.amounts.typical, setting.action.given_as[kind]
-    amount = math.nan if real_row == NONE else setting.records.amount[real_row]
-    if model.parameters.amount_sd[kind, 0]:
-        law = amount_law(work.replayed, model, setting.roles, replayed, kind)
-        if real_row == NONE:
-            amount = fresh_amount(model, kind, law, key)
-        else:
-            amount = kept_amount(model, kind, amount, amount_law(work.real, model, setting.roles, real, kind), law)
-    return float(amount if given == kind else amount / typical[kind] * typical[given])
 
 
 @compiled

@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ppl_cf.simulator import charting, filtering
 from ppl_cf.simulator.charting import NO_STATE, Chart, ValueModel, new_chart
@@ -37,14 +36,12 @@ class Charts(NamedTuple):
     watched: Chart
 
 
-@register_jitable
-def new_charts(charted: tuple[VisitRecords, ValueModel, ValueModel]) -> Charts:
+def new_charts(visits: VisitRecords, model: ValueModel, watcher: ValueModel) -> Charts:
     """From the visits, the model of values but for its parameters, and the rules' own model of them."""
-    visits, model, watcher = charted
     return Charts(visits, model, new_chart(model), new_chart(model), watcher, new_chart(watcher))
 
 
-@register_jitable
+@compiled
 def under_draw(charts: Charts, draws: Draws, draw: int) -> Charts:
     model = one_value_model(draws, draw, charts.model)
     return Charts(charts.visits, model, charts.real, charts.replayed, charts.watcher_model, charts.watched)

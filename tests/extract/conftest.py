@@ -128,10 +128,10 @@ class Mimic(Database):
             "chartevents": f"{stay} charttime itemid valuenum" + " error value" * self.third,
             "outputevents": f"{stay} charttime itemid value" + " iserror" * self.third,
             self.inputs: f"{stay} starttime endtime itemid amount amountuom rate ordercategoryname statusdescription "
-            "patientweight orderid",
+            "patientweight rateuom orderid",
         }
         if self.third:
-            columns["inputevents_cv"] = "icustay_id charttime itemid amount rate stopped orderid linkorderid"
+            columns["inputevents_cv"] = "icustay_id charttime itemid amount rate stopped orderid linkorderid rateuom"
         super().__init__(name, root, columns)
         self.stay(99)
         self.given(99, 221662, 1, 2)
@@ -149,7 +149,7 @@ class Mimic(Database):
         self.add("icustays", id, id, id, clock(0), clock(icu))
 
     def given(self, id, item, start, stop, *, amount=1, unit="ml", rate=1, order="01-Drips", status="Changed", **other):
-        row = {"kg": 80, "bag": len(self.rows[self.inputs])} | other
+        row = {"kg": 80, "per": "mcg/kg/min", "bag": len(self.rows[self.inputs])} | other
         self.add(self.inputs, id, clock(start), clock(stop), item, amount, unit, rate, order, status, *row.values())
 
     def observed(self, table, id, item, values, error=None, text=None):
@@ -159,7 +159,7 @@ class Mimic(Database):
 
     def carevue(self, id, item, hour, *, amount=None, rate=None, stopped=None, line=0, bag=None):
         bag = bag or len(self.rows["inputevents_cv"])
-        self.add("inputevents_cv", id, clock(hour), item, amount, rate, stopped, bag, line)
+        self.add("inputevents_cv", id, clock(hour), item, amount, rate, stopped, bag, line, "mcgkgmin")
 
 
 @pytest.fixture

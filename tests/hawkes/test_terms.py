@@ -175,7 +175,7 @@ def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
         return prescribing.amount_law(history, model, roles, patient, kind)
 
     simulator = Replay(cohort, make_plan([], problem))  # first, or the spies would be compiled
-    monkeypatch.setattr(rollout, "amount_law", amount_law)
+    monkeypatch.setattr("ppl_cf.simulator.amounts.amount_law", amount_law)
     for name, spy in (("_enter_row", enter_row), ("_wait", wait), ("_thin_observed", thin_observed)):
         monkeypatch.setattr(rollout, name, spy)
     monkeypatch.setattr(visits, "choose", choose)
