@@ -8,7 +8,7 @@ import numpy as np
 from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.comparison import choose_states
-from ppl_cf.diagnostics.states_supported import akaike, can_show_states, gains_clearly
+from ppl_cf.diagnostics.states_supported import akaike, can_show_states, gains_clearly, shows_two_states
 from ppl_cf.diagnostics.terms_supported import has_lasting_differences, lag_terms
 from ppl_cf.errors import FitWarning, InputError
 from ppl_cf.fitting.fit import Estimate, require_method
@@ -54,7 +54,7 @@ def _with_states(settings: HawkesSettings, data: EventData, options: FitOptions)
         return _with_lags(fit_with(int(settings.states)), settings, options)
     # Lags come first, since a slow link can pass for a hidden state.
     one = _with_lags(fit_with(1), settings, options)
-    if can_show_states(data, one.problem.structure.once) and gains_clearly(two := fit_with(2), one):
+    if can_show_states(data, one.problem.structure.once) and shows_two_states(two := fit_with(2), one):
         return _with_lags(two, settings, options)
     return one
 

@@ -5,7 +5,8 @@ from scipy import stats
 
 from ppl_cf.data.records import EventData
 from ppl_cf.fitting.fit import Fit
-from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.problem import HawkesProblem, Values
+from ppl_cf.hawkes.terms.amounts import Amounts
 
 SIGNIFICANCE = 0.001
 LEAST_EVENTS_EACH = 1.5  # below this, states cannot be told from a trend
@@ -24,8 +25,17 @@ def can_show_states(data: EventData, once: tuple[int, ...]) -> bool:
     return bool(counts.sum() >= LEAST_EVENTS_EACH * max(int(np.count_nonzero(counts)), 1))
 
 
-def gains_clearly(richer: Fit[HawkesProblem], plain: Fit[HawkesProblem]) -> bool:
-    gain = _log_likelihood(richer) - _log_likelihood(plain)
+def shows_two_states(two: Fit[HawkesProblem], one: Fit[HawkesProblem]) -> bool:
+    """By the events and values alone. Two states would fit any amounts better whose logarithm is not quite normal."""
+    blind = two.problem.carried_over(one.problem, one.estimate.values)
+    return gains_clearly(
+        two, one, two.estimate.values | {name: blind[name] for name in blind.keys() & Amounts.parameters}
+    )
+
+
+def gains_clearly(richer: Fit[HawkesProblem], plain: Fit[HawkesProblem], values: Values | None = None) -> bool:
+    """By a likelihood ratio test, with the richer model at its mode or at `values`."""
+    gain = _log_likelihood(richer, values) - _log_likelihood(plain)
     return gain > gain_by_chance(max(len(richer.density.site) - len(plain.density.site), 1))
 
 
@@ -34,5 +44,5 @@ def akaike(fit: Fit[HawkesProblem]) -> float:
     return _log_likelihood(fit) - len(fit.density.site)
 
 
-def _log_likelihood(fit: Fit[HawkesProblem]) -> float:
-    return float(fit.density(fit.density.point(fit.estimate.values)).by_subject.sum())
+def _log_likelihood(fit: Fit[HawkesProblem], values: Values | None = None) -> float:
+    return float(fit.density(fit.density.point(values or fit.estimate.values)).by_subject.sum())

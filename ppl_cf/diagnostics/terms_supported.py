@@ -19,27 +19,41 @@ from ppl_cf.hawkes.timeline import latest_before
 from ppl_cf.hawkes.wiring import LEAST_GROUPS
 
 LASTING = 2.0  # a z score
+FEW = 3.0  # events in a record
 LAGS = 2.0 ** np.arange(-1, 7)  # the edges of the bins, in steps
 FALSE_ALARMS = 0.05  # over all pairs and bins
 LEAST_MISFIT = 0.1  # a log ratio
 
 
 def has_lasting_differences(data: EventData) -> bool:
-    """Whether those with many events in the first third of their record have many in the last, covariates aside."""
+    """Whether those with many events in the first third of their record have many in the last, covariates aside.
+
+    Thirds of a record with few events show little, so there it is enough that the counts are overdispersed.
+    """
     group, length = np.unique(data.group, return_inverse=True)[1], data.end - data.start
     unit = group if group.max() + 1 >= LEAST_GROUPS else np.arange(data.n_subjects)
     if unit.max() + 1 < LEAST_GROUPS:
         return False
     design = np.column_stack([np.ones(data.n_subjects), length, data.covariates, data.covariates * length[:, None]])
     third = np.ceil(3 * (data.time - data.start[data.subject]) / length[data.subject])
+
+    def residuals(counts: np.ndarray) -> np.ndarray:
+        return np.bincount(unit, counts - design @ np.linalg.lstsq(design, counts)[0])
+
     for names in (data.outcomes, data.treatments):
         own = data.is_any(names)[data.kind]
-        counts = np.column_stack(
-            [np.bincount(data.subject[own & (third == one)], minlength=len(unit)) for one in (1, 3)]
+        first, middle, last = (
+            np.bincount(data.subject[own & (third == one)], minlength=len(unit)) for one in (1, 2, 3)
         )
-        residuals = counts - design @ np.linalg.lstsq(design, counts)[0]
-        products = np.bincount(unit, residuals[:, 0]) * np.bincount(unit, residuals[:, 1])
+        # Of roots, or one subject with very many would hide the rest.
+        products = residuals(np.sqrt(first)) * residuals(np.sqrt(last))
         if products.sum() > LASTING * np.sqrt(products @ products) + 1e-9:
+            return True
+        counts, excess = np.bincount(unit, first + middle + last), residuals(first + middle + last)
+        if (
+            counts.mean() < FEW
+            and excess @ excess - counts.sum() > LASTING * np.sqrt(2 * ((counts - excess) ** 2).sum()) + 1e-9
+        ):
             return True
     return False
 

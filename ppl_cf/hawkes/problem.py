@@ -278,7 +278,7 @@ class HawkesProblem:
     def half_life_of(self, source: int, values: Values) -> float:
         """Of a type's exposure or, if it has none, of its excitation."""
         parameters = self.parameters(values)
-        if source in self.structure.exposures:
+        if source in self.structure.exposures or not self.fade[source]:
             return float(parameters.exposure_half_life[source])
         return float(np.log(2) / parameters.decay[source])
 

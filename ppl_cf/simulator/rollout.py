@@ -376,7 +376,8 @@ def _note(
         work.dosing.given[kind] += 1
     if setting.sees == SEES_HISTORY:
         if drawn != NONE:
-            filtering.observe_event(work.watcher, kind)
+            if not (work.replayed.tied[kind] > 1 and work.may_choose[drawn]):  # a visit makes one choice
+                filtering.observe_event(work.watcher, kind)
             if setting.watcher.parameters.amount_sd[kind, 0] and not math.isnan(amount):
                 filtering.observe_amount(work.watcher, setting.roles, covariates, kind, amount)
         add_event(work.watcher.history, setting.watcher, setting.roles, kind, amount, factor)

@@ -169,7 +169,7 @@ def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
         means = [
             prescribing.amount_law(history, model, roles, patient._replace(state=one), kind)[0] for one in range(2)
         ]
-        row = at["row"] - (kind in problem.structure.choices and timeline.is_visit[at["row"] - 1])
+        row = at["row"] - (timeline.kind[at["row"]] != kind)  # a visit's doses follow its row
         np.testing.assert_allclose(means, terms.amounts.mean[:, problem.structure.titrated.index(kind), place[row]])
         compared["amounts"] += 1
         return prescribing.amount_law(history, model, roles, patient, kind)
@@ -226,7 +226,7 @@ def test_a_rules_belief_is_the_likelihoods_filter(monkeypatch):
     with np.errstate(over="ignore"):
         simulator.everyone(cohort.abduct([fit.centre], np.zeros(1, int)), agent)
     rows = [row for row in beliefs if cohort.timeline.width[row + 1] and row >= 0]
-    joint = []
+    joint, rows = [], rows[1::2]
     for row in rows:  # the record so far, and no more
         now, data = cohort.timeline.time[row], problem.data
         measured = data.measurements.where(data.measurements.time <= now)
@@ -288,7 +288,11 @@ def test_on_average_counterfactuals_match_direct_simulation(fit):
     if fit.data.variables:  # or the parts of a response could cancel, and leave no change to be seen
         values["response"] = abs(values["response"])
     like = fit.data.sample(size, 0, repeat=True)
-    world = type(fit)(fit.problem.on(like), fit.options, fit.estimate._replace(values=values))
+    # The simulator keeps amounts within the range that was seen, and these random ones would often leave it.
+    scales = fit.problem.amount_scales
+    scales = scales._replace(least=scales.least * 0, most=scales.most * np.inf, rounding=scales.rounding * 0)
+    problem = replace(fit.problem, amount_scales=scales)
+    world = type(fit)(problem.on(like), fit.options, fit.estimate._replace(values=values))
     vars(world)["used"] = {name: value[None] for name, value in values.items()}
     events = world.simulate(size, 4.5, seed=1)
     assert events.query("event == 'fever'")["subject"].is_unique == bool(fit.problem.structure.once)
@@ -306,7 +310,7 @@ def test_on_average_counterfactuals_match_direct_simulation(fit):
         like = replace(like, measurements=Measurements(*(column.to_numpy() for _, column in coded.items())))
         direct_values = world.simulate_values(size, 4.5, seed=3, intervention=change)
     direct, direct_error = mean_and_error(world.simulate(size, 4.5, seed=3, intervention=change), size, like.types)
-    vars(world)["problem"] = fit.problem.on(like)
+    vars(world)["problem"] = problem.on(like)
     types = list(like.types)
     whatif = world.counterfactual(change, draws=1, seed=2)
     replayed, error = mean_and_error(whatif.events, size, types)

@@ -12,15 +12,19 @@ OPTIONS = {"steps": 60, "restarts": 1, "min_support": 0}
 NO_HISTORY = pd.DataFrame({"time": [], "event": []})
 
 
+def crises(rates, end):
+    rng = np.random.default_rng(1)
+    subject = np.repeat(np.arange(len(rates)), rng.poisson(rates * end))
+    return pd.DataFrame({"subject": subject, "time": rng.uniform(0, end, len(subject)), "event": "crisis"})
+
+
 def chance_of_a_pill(advice):
     return advice.query("treatment == 'pill'")["probability"].tolist()
 
 
 def test_a_drug_goes_to_those_whom_it_helps(tmp_path):
     people = pd.DataFrame({"subject": range(100), "end": 10.0, "sex": ["female", "male"] * 50})
-    data = cf.read_events(
-        people[["subject"]].assign(time=1.0, event="crisis"), subjects=people, covariates=["sex"], **ROLES
-    )
+    data = cf.read_events(crises(np.full(100, 1.0), 10.0), subjects=people, covariates=["sex"], **ROLES)
     parameters = {"baseline": {"crisis": 1.0, "pill": 0.1}, "modifier": -0.7, "exposure_half_life": 2.0}
     fit = cf.Hawkes(states=1, step=1.0, excitation=False).given(parameters, data)
     policy = fit.optimize(cf.Rule("crisis", ["pill", None], reads="sex"), cf.EventCount({"crisis": -1.0}), **OPTIONS)
@@ -57,9 +61,11 @@ def test_an_amount_follows_a_measured_level():
     """Crises rise with the value, and a dose cuts them in proportion, so it is worth more when the value is high."""
     rng, everyone = np.random.default_rng(0), np.arange(100)
     doses = pd.DataFrame({"subject": everyone, "time": 0.5, "event": "pill", "amount": rng.uniform(2, 18, 100)})
-    charts = pd.DataFrame([(one, time, level) for one, level in enumerate(rng.normal(size=100)) for time in range(6)])
-    charts = charts.set_axis(["subject", "time", "map"], axis=1)
-    data = cf.read_events(doses, end=6.0, measurements=charts, variables=["map"], **ROLES)
+    levels = rng.normal(size=100)
+    charts = pd.DataFrame({"subject": everyone.repeat(6), "time": np.tile(range(6), 100), "map": levels.repeat(6)})
+    data = cf.read_events(
+        pd.concat([doses, crises(np.exp(levels), 6.0)]), end=6.0, measurements=charts, variables=["map"], **ROLES
+    )
     parameters = {
         "baseline": {"crisis": 1.0, "pill": 0.1},
         "link": {"map linear": [1.0, 0.0]},
