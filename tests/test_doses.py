@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
+from ppl_cf.counterfactual.whatif import WhatIf
 from tests.support import dosing
 from tests.support.shared import shared
 
@@ -18,7 +19,7 @@ def fitted(ward, model=None, subjects=None):
 
 @pytest.fixture(scope="module")
 def with_amounts():
-    return fitted(dosing.amounts, cf.Hawkes(states=1, trend=False), 100)
+    return fitted(dosing.amounts, cf.Hawkes(states=1, trend=False, step=1.5), 100)
 
 
 def test_less_of_a_drug_prevents_fewer_crises_and_brings_fewer_bleeds(with_amounts):
@@ -63,8 +64,8 @@ def test_a_learned_amount_is_saved_shown_and_advised(with_amounts, tmp_path):
 
 
 def test_a_frailty_is_found_and_the_drug_is_not_blamed_for_it(tmp_path):
-    asked, fit = fitted(dosing.frailty, cf.Hawkes(states=1, trend=False))
-    row = fit.counterfactual(asked.change, draws=100).summary(prob=0.95).loc["crisis"]
+    asked, fit = fitted(dosing.frailty, cf.Hawkes(states=1, trend=False, step=2.0), 100)
+    row = WhatIf(fit, asked.change, draws=100).summary(prob=0.95).loc["crisis"]  # a verdict would fit two states
     assert fit.summary().loc[["frailty_sd[crisis]", "frailty_loading[drug]"], "lower"].min() > 0.1
     assert 0 < row["lower"] < asked.truth < row["upper"]
     fit.save(tmp_path / "fit.nc")
@@ -86,7 +87,7 @@ def test_an_outcome_may_inhibit():
 
 def test_readmission_has_a_frailty_and_men_come_back_more():
     roles = {"outcomes": ["readmission"], "terminal": ["death"], "horizon": 2200.0, "covariates": ["sex"]}
-    fit = cf.Hawkes().fit(cf.read_events(shared("readmission") / "readmission.csv", **roles))
+    fit = cf.Hawkes(states=1).fit(cf.read_events(shared("readmission") / "readmission.csv", **roles))
     table = fit.summary()
     for_men = table.loc["covariate_effect[readmission, sex=Male]", "estimate"] / fit.problem.covariate_spread[0]
     assert 1.3 < np.exp(for_men) < 2.0

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from ppl_cf.data.records import EventData
@@ -26,15 +27,20 @@ LEAST_MISFIT = 0.1  # a log ratio
 
 
 def has_lasting_differences(data: EventData) -> bool:
-    """Whether those with many events in the first third of their record have many in the last, covariates aside.
+    """Whether those with many events in the first third of their record have many in the last.
 
-    Thirds of a record with few events show little, so there it is enough that the counts are overdispersed.
+    Covariates and mean values are regressed out. Thirds of a record with few events show little, so there it is enough
+    that the counts are overdispersed.
     """
     group, length = np.unique(data.group, return_inverse=True)[1], data.end - data.start
     unit = group if group.max() + 1 >= LEAST_GROUPS else np.arange(data.n_subjects)
     if unit.max() + 1 < LEAST_GROUPS:
         return False
-    design = np.column_stack([np.ones(data.n_subjects), length, data.covariates, data.covariates * length[:, None]])
+    values = pd.DataFrame(data.measurements._asdict()).pivot_table("value", "subject", "variable")
+    known = np.column_stack(
+        [np.ones(data.n_subjects), data.covariates, values.reindex(range(data.n_subjects)).fillna(values.mean())]
+    )
+    design = np.hstack([known, known * length[:, None]])
     third = np.ceil(3 * (data.time - data.start[data.subject]) / length[data.subject])
 
     def residuals(counts: np.ndarray) -> np.ndarray:

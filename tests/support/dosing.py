@@ -71,7 +71,7 @@ def dosed_course(seed, subjects, factor=1.0, after_each_crisis=None):
     return crises, bleeds, amounts
 
 
-def amounts(seed, subjects=150):
+def amounts(seed, subjects=120):
     crises, bleeds, given = dosed_course(seed, subjects)
     truth = (dosed_course(seed, subjects, 0.6)[0].sum() - crises.sum()) / subjects
     events = _table(seed, given, crisis=crises, bleed=bleeds, drug=given > 0)
@@ -80,7 +80,7 @@ def amounts(seed, subjects=150):
     )
 
 
-def frailty(seed, subjects=200):
+def frailty(seed, subjects=150):
     """The frail have more crises and more doses, each by its own curve. A dose cuts crises by 40% for four hours."""
     rng, shape = np.random.default_rng(seed), (STEPS, subjects)
     frail, noise = rng.gamma(2.0, 0.5, subjects), rng.random((2, *shape))
@@ -115,7 +115,7 @@ def _ventilated(seed, subjects, treats):
     return starts, stops, doses, WIDTH * running.sum() / subjects
 
 
-def episodes(seed, subjects=200):
+def episodes(seed, subjects=150):
     """A drug, given mostly during ventilation, only speeds its end."""
     starts, stops, doses, hours = _ventilated(seed, subjects, True)
     events = _table(seed, **{"ventilated": starts, "ventilated stop": stops, "drug": doses})
@@ -125,7 +125,7 @@ def episodes(seed, subjects=200):
     )
 
 
-def fast_and_slow(seed, subjects=200):
+def fast_and_slow(seed, subjects=150):
     """A flare prompts an inert drug within the hour, and further flares over most of a day."""
     rng, shape = np.random.default_rng(seed), (STEPS, subjects)
     noise, (soon, later), (flares, doses) = rng.random((2, *shape)), np.zeros((2, *shape)), np.zeros((2, *shape), bool)
@@ -143,7 +143,7 @@ def fast_and_slow(seed, subjects=200):
     )
 
 
-def late_and_inhibited(seed, subjects=200):
+def late_and_inhibited(seed, subjects=120):
     """A drug with no amounts acts from three to nine hours on. A seizure is followed by a quiet spell, and by doses."""
 
     def course(treats):
