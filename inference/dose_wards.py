@@ -12,7 +12,7 @@ import ppl_cf as cf
 from inference.running import repeat
 from tests.support.dosing import WARDS, dosed_course
 
-FIRST_SEED = 100  # the terms were tuned on earlier ones
+FIRST_SEED = 200  # the terms were tuned on earlier ones
 REWARD = {"crisis": -1.0, "bleed": -3.0}
 RIVALS = np.arange(0.0, 25.0, 2.0)  # amounts
 NEW_SUBJECTS = 4000

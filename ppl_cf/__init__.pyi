@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this file, so a line here is all that a new one needs.
 
+from .api.contrast import Contrast as Contrast
 from .api.gp import CounterfactualGP as CounterfactualGP
 from .api.gp_fit import GPFit as GPFit
 from .api.hawkes import Hawkes as Hawkes

@@ -1,9 +1,10 @@
 """A fitted Hawkes model as a user meets it: the questions that can be put to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from ppl_cf.api.contrast import Contrast
 from ppl_cf.api.hawkes_values import ValueEstimates
 from ppl_cf.api.results import (
     Counterfactual,
@@ -21,10 +22,12 @@ from ppl_cf.counterfactual.forecast import Times, forecast
 from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.counterfactual.simulate import simulate
+from ppl_cf.counterfactual.strategies import Population, Strategy
 from ppl_cf.data.ids import Subjects
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.evidence import Question
 from ppl_cf.diagnostics.verdict import marked
+from ppl_cf.errors import InputError
 from ppl_cf.policy.optimise import OptimizeOptions
 
 
@@ -158,6 +161,49 @@ class HawkesFit(ValueEstimates):
         return Counterfactual(
             self, intervention, draws=draws, seed=seed, subjects=subjects, coupling=coupling, others=others, note=note
         )
+
+    def contrast(self, first: Intervention, second: Intervention, *, draws: int = 200, seed: int = 0) -> Contrast:
+        """One strategy against another, for new subjects like the fitted ones who are all followed to the horizon.
+
+        Parameters
+        ----------
+        first, second
+            As in `counterfactual`, but for `Shift`, since new subjects have no observed doses to move.
+        draws, seed : int
+            How many draws of the parameters, and the seed of the noise, which both strategies share.
+
+        Examples
+        --------
+        >>> print(fit.contrast(cf.Scale("high", rate=0.5), cf.Withhold("high"), draws=40))
+        """
+        population = Population(self, draws, seed)
+        return Contrast(self, Strategy(population, first), Strategy(population, second))
+
+    def contrasts(
+        self, strategies: Mapping[str, Intervention], against: Intervention = (), *, draws: int = 200, seed: int = 0
+    ) -> dict[str, Contrast]:
+        """Several strategies by name, each as the first of a `contrast` with the same second.
+
+        Parameters
+        ----------
+        strategies : dict
+            Interventions, by names of your choice.
+        against : optional
+            The second. By default treatment follows practice.
+        draws, seed : int
+            As in `contrast`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> each = fit.contrasts({"no high": cf.Withhold("high"), "no low": cf.Withhold("low")}, draws=40)
+        >>> table = pd.concat({name: both.summary() for name, both in each.items()})
+        """
+        if not isinstance(strategies, Mapping) or not strategies:
+            raise InputError("Pass a dict of strategies by name, such as {'never': cf.Withhold('drug')}.")
+        population = Population(self, draws, seed)
+        second = Strategy(population, against)
+        return {name: Contrast(self, Strategy(population, first), second) for name, first in strategies.items()}
 
     def optimize(
         self,

@@ -161,7 +161,13 @@ class Cohort:
             data = replace(data.with_rows(data.rows.where(~data.scored)), end=data.start)
         self.taken_as_given = data if factual else replace(data, end=self.until)
         step, cuts = problem.step, problem.cuts
-        if problem.structure.states == 1 and factual and not fine and self.visits is None:
+        if (
+            problem.structure.states == 1
+            and factual
+            and not fine
+            and self.visits is None
+            and not problem.structure.accumulating
+        ):
             # With no state to abduct, cells only keep the rows short; and the real events mostly do that.
             step, cuts = step * 8, 0
         self.timeline = build_timeline(

@@ -1,6 +1,5 @@
 """The result of one what-if: counts and risks in both worlds, draw by draw."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_cf.counterfactual.intervals import tails
 from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.replay import Cohort, Replay, Worlds, sound_draws
 from ppl_cf.counterfactual.tally import (
@@ -24,13 +24,12 @@ from ppl_cf.data.records import EventData
 from ppl_cf.data.subgroups import subgroups
 from ppl_cf.data.tables import listing
 from ppl_cf.data.totals import observed_totals, total_names
-from ppl_cf.errors import InputError, require_count, require_known, require_number
+from ppl_cf.errors import InputError, require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
 
 POINTS = 50
-LEAST_IN_A_TAIL = 2  # draws
 
 
 class WhatIf:
@@ -366,22 +365,9 @@ def groups_of(data: EventData, plan: Plan) -> dict[str, np.ndarray]:
     return {name: np.flatnonzero(member) for name, member in groups.items()}
 
 
-def _tails(prob: float, draws: int) -> tuple[float, float]:
-    require_number(prob, "`prob`")
-    if not 0 < prob < 1:
-        raise InputError(f"`prob` lies between 0 and 1, such as 0.95, and is not {prob!r}.")
-    lower, upper = round((1 - prob) / 2, 12), round((1 + prob) / 2, 12)
-    if lower < INTERVAL[0] and lower * draws < LEAST_IN_A_TAIL:
-        raise InputError(
-            f"{draws} draws cannot show an interval of prob={prob:g}. It takes {math.ceil(LEAST_IN_A_TAIL / lower):,}: "
-            "raise `draws` for the what-if and, past 200, for the fit."
-        )
-    return lower, upper
-
-
 def _compared(observed: np.ndarray, replayed: np.ndarray, prob: float) -> pd.DataFrame:
     change = replayed - observed
-    lower, upper = np.quantile(change, _tails(prob, len(change)), axis=0)
+    lower, upper = np.quantile(change, tails(prob, len(change)), axis=0)
     columns = {
         "observed": np.atleast_2d(observed).mean(0),
         "counterfactual": replayed.mean(0),

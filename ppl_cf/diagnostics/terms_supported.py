@@ -13,17 +13,20 @@ from scipy.special import ndtri
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.residuals import MOST_SUBJECTS
 from ppl_cf.fitting.fit import Fit
+from ppl_cf.hawkes.amount_scales import Inputs
 from ppl_cf.hawkes.problem import HawkesProblem
+from ppl_cf.hawkes.response_features import decayed_sums
 from ppl_cf.hawkes.settings import HawkesSettings
 from ppl_cf.hawkes.terms.term import names_of_pairs
-from ppl_cf.hawkes.timeline import latest_before
+from ppl_cf.hawkes.timeline import joint_basis, latest_before
 from ppl_cf.hawkes.wiring import LEAST_GROUPS
 
 LASTING = 2.0  # a z score
 FEW = 3.0  # events in a record
-LAGS = 2.0 ** np.arange(-1, 7)  # the edges of the bins, in steps
-FALSE_ALARMS = 0.05  # over all pairs and bins
-LEAST_MISFIT = 0.1  # a log ratio
+LAGS = 2.0 ** np.arange(-1, 5)  # in steps
+HALF_LIVES = 4.0 ** np.arange(1, 4)
+FALSE_ALARMS = 0.05  # over all pairs and features
+LEAST_MISFIT = 0.03  # the root mean square of the change in a log rate
 
 
 def has_lasting_differences(data: EventData) -> bool:
@@ -65,9 +68,9 @@ def has_lasting_differences(data: EventData) -> bool:
 
 
 class Misfit(NamedTuple):
-    z: float  # the largest in any bin
+    z: float  # the largest of any feature
     pair: tuple[int, int]
-    too_few_at_first: bool  # whether the earliest bin that misfits has fewer events than expected
+    too_few_at_first: bool  # whether the shortest lag that misfits has fewer events than expected
 
 
 def lag_terms(fit: Fit[HawkesProblem], asked: HawkesSettings) -> dict[str, tuple[str, ...]]:
@@ -98,28 +101,35 @@ def lag_terms(fit: Fit[HawkesProblem], asked: HawkesSettings) -> dict[str, tuple
 
 
 def _misfits(fit: Fit[HawkesProblem]) -> Iterator[Misfit]:
-    """Martingale residuals of each target, summed by the time since the source's latest event as a row begins."""
+    """Score tests for adding to a target's log rate a feature of the source's past, as each row begins.
+
+    The features are whether its latest event is within each of `LAGS`, and its count decayed at each of `HALF_LIVES`.
+    What the baseline and the time terms could take up is regressed out of them.
+    """
     problem = fit.problem if fit.data.n_subjects <= MOST_SUBJECTS else fit.problem.on(fit.data.sample(MOST_SUBJECTS, 0))
-    structure, timeline, bins = problem.structure, problem.timeline, len(LAGS) + 1
+    structure, timeline = problem.structure, problem.timeline
     pairs = sorted(pair for pair in {*structure.excite, *structure.modulate} if pair[1] not in structure.choices)
     if not pairs:
         return
-    reading = problem.read(fit.estimate.values)
+    reading, began = problem.read(fit.estimate.values), timeline.time - timeline.width
     expected = np.einsum("rk,rkm->mr", reading.responsibility, reading.expected)
-    far = -ndtri(FALSE_ALARMS / 2 / len(pairs) / bins)
-    for source in {source for source, _ in pairs}:
-        lag = timeline.time - timeline.width - latest_before(timeline, source)
-        counted = np.isfinite(lag) & timeline.inside
-        cell = (timeline.subject * bins + np.searchsorted(LAGS * problem.step, lag))[counted]
+    known = np.column_stack([np.ones(len(began)), joint_basis(problem.timed)[timeline.steps].sum(1)])
+    far = -ndtri(FALSE_ALARMS / 2 / len(pairs) / (len(LAGS) + len(HALF_LIVES)))
+    for source in sorted({source for source, _ in pairs}):
+        inputs, rates = (
+            Inputs.of(problem.data, structure, problem.amount_scales, source),
+            np.log(2) / HALF_LIVES / problem.step,
+        )
+        counts = decayed_sums(
+            inputs._replace(jump=np.maximum(inputs.jump, 0)), rates, timeline.subject, timeline.time, began
+        )
+        is_recent = (began - latest_before(timeline, source))[:, None] <= LAGS * problem.step
+        features = np.hstack([is_recent, np.log1p(counts)])
         for target in (target for own, target in pairs if own == source):
-            happened = (timeline.kind == target) & timeline.recorded[:, target]
-            seen, due = (
-                np.bincount(cell, column[counted], problem.data.n_subjects * bins).reshape(-1, bins)
-                for column in (happened, expected[target])
-            )
-            # Each bin, and then all up to each, since a late start is spread thinly over the first few.
-            seen, due = (np.hstack([cells, cells.cumsum(1)]) for cells in (seen, due))
-            z = (seen - due).sum(0) / np.sqrt(np.maximum(((seen - due) ** 2).sum(0), due.sum(0)) + 1)
-            misfits = (abs(z) > far) & (abs(np.log((seen.sum(0) + 1) / (due.sum(0) + 1))) > LEAST_MISFIT)
+            due, seen = expected[target], (timeline.kind == target) & timeline.recorded[:, target] & timeline.inside
+            own = features - known @ np.linalg.lstsq((known.T * due) @ known, (known.T * due) @ features)[0]
+            scores = np.add.reduceat(own * (seen - due)[:, None], timeline.first[:-1])
+            z = scores.sum(0) / np.sqrt(np.maximum(scores.var(0) * len(scores), due @ own**2) + 1)
+            misfits = abs(z) > max(far, LEAST_MISFIT * np.sqrt(due.sum()))
             if misfits.any():
-                yield Misfit(float(abs(z[misfits]).max()), (source, target), bool(z[misfits][0] < 0))
+                yield Misfit(float(abs(z).max()), (source, target), bool(z[misfits][0] < 0))

@@ -11,7 +11,7 @@ from ppl_cf.arrays import Array
 from ppl_cf.compute import bucket, padded
 from ppl_cf.data.records import EventData
 from ppl_cf.hawkes.amount_scales import AmountScales, Inputs
-from ppl_cf.hawkes.pharmacokinetics import emax, excess_after
+from ppl_cf.hawkes.pharmacokinetics import INFUSION_BEGINS, ONE_DOSE, Compartments, Kinetics, carried, emax
 from ppl_cf.hawkes.structure import DoseTable, Parameters, Structure
 from ppl_cf.hawkes.timeline import Timeline
 
@@ -42,9 +42,8 @@ def dose_table(data: EventData, structure: Structure, scales: AmountScales, subj
     for lag, reach in zip(lags, 2 ** np.arange(len(lags)), strict=True):
         lag[reach : len(run)] = np.where(run[reach:] == run[:-reach], time[reach:] - time[:-reach], -1)
     before = [np.searchsorted(one.subject, np.arange(subjects)) for one in inputs] + (np.cumsum(sizes) - sizes)[:, None]
-    columns = source, np.where(is_infused, -jump, jump), np.where(is_infused, -jump, 0.0), flow
-    sources, depot, excess, flows = (padded(column, room, column[0]) for column in columns)
-    return DoseTable(sources, depot, excess, flows, lags, before)
+    added = jump[:, None] * np.where(is_infused[:, None], INFUSION_BEGINS, ONE_DOSE)
+    return DoseTable(padded(source, room, source[0]), padded(added, room).T, padded(flow, room), lags, before)
 
 
 def dose_rows(timeline: Timeline, data: EventData, structure: Structure, scales: AmountScales) -> DoseRows:
@@ -57,31 +56,35 @@ def dose_rows(timeline: Timeline, data: EventData, structure: Structure, scales:
     return DoseRows(np.column_stack(count).astype(np.int32), np.column_stack(since))
 
 
-def _carried(parameters: Parameters, source: Array, depot: Array, excess: Array, time: Array) -> tuple[Array, Array]:
-    fade, onset, gain = (jnp.asarray(column)[source] for column in (parameters.fade, parameters.onset, parameters.gain))
-    slow, fast = jnp.exp(-fade * time), jnp.exp(-onset * time)
-    return depot * fast, excess_after(depot, excess, gain, onset - fade, slow, fast)
+def later(now: Compartments, rates: Kinetics, time: Array) -> Compartments:
+    return carried(now, rates, time, jnp.exp(-rates.fade * time), jnp.exp(-rates.onset * time))
+
+
+def _kinetics(parameters: Parameters, source: Array) -> Kinetics:
+    return Kinetics(*(jnp.asarray(column)[source] for column in (parameters.onset, parameters.fade, parameters.gain)))
 
 
 def after_doses(parameters: Parameters, table: DoseTable | None) -> Array | None:
-    """[entry, column] the depot, the excess and the flow just after each entry."""
+    """[entry, column] the compartments and the flow just after each entry."""
     if table is None:
         return None
 
-    def double(sums: tuple[Array, Array], step: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+    def double(sums: Array, step: tuple[Array, Array]) -> tuple[Array, None]:
         lag, reach = step
-        earlier = [jnp.where(lag >= 0, jnp.roll(one, reach), 0) for one in sums]
-        depot, excess = _carried(parameters, table.source, earlier[0], earlier[1], jnp.maximum(lag, 0))
-        return (sums[0] + depot, sums[1] + excess), None
+        earlier = Compartments(*jnp.where(lag >= 0, jnp.roll(sums, reach, axis=1), 0))
+        return sums + jnp.stack(later(earlier, _kinetics(parameters, table.source), jnp.maximum(lag, 0))), None
 
-    sums, _ = lax.scan(double, (table.depot, table.excess), (table.lags, 2 ** np.arange(len(table.lags))))
-    return jnp.stack([*sums, table.flow], axis=1)
+    sums, _ = lax.scan(double, table.added, (table.lags, 2 ** np.arange(len(table.lags))))
+    return jnp.vstack([sums, table.flow]).T
 
 
 def exposures_at(
     structure: Structure, parameters: Parameters, rows: DoseRows, latest: Array, leads: Sequence[Array | float]
 ) -> list[Array]:
     """[concentration, row] at each of the `leads` before the row's end, from its `latest` entries of `after_doses`."""
-    source, (depot, excess, flow) = np.array(structure.accumulating)[:, None], jnp.moveaxis(latest, -1, 0)
-    excesses = (_carried(parameters, source, depot, excess, jnp.maximum(rows.since - lead, 0))[1] for lead in leads)
-    return [emax(flow + one, parameters.plateau[source]) for one in excesses]
+    source, (*compartments, flow) = np.array(structure.accumulating)[:, None], jnp.moveaxis(latest, -1, 0)
+    now, rates = Compartments(*compartments), _kinetics(parameters, source)
+    return [
+        emax(flow + later(now, rates, jnp.maximum(rows.since - lead, 0)).central, parameters.plateau[source])
+        for lead in leads
+    ]

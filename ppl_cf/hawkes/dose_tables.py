@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from ppl_cf.hawkes.pharmacokinetics import emax, excess_after
+from ppl_cf.hawkes.pharmacokinetics import DEPOTS, INFUSION_BEGINS, ONE_DOSE, Kinetics, carried, emax
 from ppl_cf.hawkes.problem import HawkesProblem, Values
 from ppl_cf.hawkes.structure import Parameters
 
@@ -39,14 +39,16 @@ def time_course(
         fade, onset, gain, plateau = (
             getattr(parameters, name)[:, source, None] for name in ("fade", "onset", "gain", "plateau")
         )
-        reach = HALF_LIVES * parameters.exposure_half_life[0, source] + (1 / onset[0, 0] if onset.all() else 0)
+        reach = HALF_LIVES * parameters.exposure_half_life[0, source] + (DEPOTS / onset[0, 0] if onset.all() else 0)
         after = np.linspace(0, 1, POINTS) ** 2 * min(reach, (data.end - data.start).max())
         slow, fast = np.exp(-fade * after), np.exp(-onset * after)
         if source in structure.resetting:
             return after, emax(slow, plateau)
         if structure.is_held(source):
-            return after, emax(1 + excess_after(-1, -1, gain, onset - fade, slow, fast), plateau)
-        return after, emax(excess_after(1, 0, gain, onset - fade, slow, fast), plateau)
+            return after, emax(
+                1 + carried(INFUSION_BEGINS, Kinetics(onset, fade, gain), after, slow, fast).central, plateau
+            )
+        return after, emax(carried(ONE_DOSE, Kinetics(onset, fade, gain), after, slow, fast).central, plateau)
 
     return _table(problem, [centre, *draws], interval, list(map(data.types.index, data.treatments)), "after", curve)
 

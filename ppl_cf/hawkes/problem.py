@@ -22,6 +22,7 @@ from ppl_cf.hawkes.defaults import TimeScale
 from ppl_cf.hawkes.loading import PART_ROWS, load_rows
 from ppl_cf.hawkes.model import Records, hawkes_model
 from ppl_cf.hawkes.once import require_once_only
+from ppl_cf.hawkes.pharmacokinetics import DEPOTS
 from ppl_cf.hawkes.posterior import read_blocks
 from ppl_cf.hawkes.settings import HawkesSettings, resolve
 from ppl_cf.hawkes.structure import Known, Parameters, Structure
@@ -348,6 +349,6 @@ class HawkesProblem:
         """How often to halve the row after a dose, so that its log rate bends by at most `reach` across it."""
         parameters = self.parameters(values)
         sources = self.structure.modulators
-        steepest = np.maximum(parameters.fade / np.minimum(parameters.plateau, 1), parameters.onset)
+        steepest = np.maximum(parameters.fade / np.minimum(parameters.plateau, 1), parameters.onset / DEPOTS)
         fastest = steepest[sources] * (1 + np.abs(parameters.effect[..., sources]).max((0, 1), initial=0))
         return int(np.clip(np.ceil(np.log2(fastest.max(initial=0) * self.step / reach + 1e-9)), 0, 12))

@@ -25,20 +25,22 @@ def response_features(
     """[time, source * half-life] at the times `at`, from the events strictly `before` some later ones."""
     features, rates = [np.zeros((len(at), 0))], np.append(0.0, decay)  # the first sum never fades
     for source in structure.responses:
-        inputs = Inputs.of(data, structure, amounts, source)
-        # An entry for no event comes first, and is found by whoever has had none.
-        owner, time, latest = (
-            np.append(-1, inputs.subject),
-            np.append(0.0, inputs.time),
-            inputs.latest(subject, before) + 1,
-        )
-        sums = _decayed_sums(owner, time, np.append(0.0, inputs.jump), rates)
-        sums = sums[latest] * np.exp(-np.maximum(at - time[latest], 0)[:, None] * rates)
+        sums = decayed_sums(Inputs.of(data, structure, amounts, source), rates, subject, before, at)
         features.append(sums[:, :1] - sums[:, 1:] if source in structure.sustained else sums[:, 1:])
     return np.hstack(features)
 
 
-def _decayed_sums(owner: np.ndarray, time: np.ndarray, jump: np.ndarray, rates: np.ndarray) -> np.ndarray:
+def decayed_sums(
+    inputs: Inputs, rates: np.ndarray, subject: np.ndarray, before: np.ndarray, at: np.ndarray
+) -> np.ndarray:
+    """[time, rate] of the jumps."""
+    # An entry for no event comes first, and is found by whoever has had none.
+    owner, time, latest = np.append(-1, inputs.subject), np.append(0.0, inputs.time), inputs.latest(subject, before) + 1
+    sums = _after_each(owner, time, np.append(0.0, inputs.jump), rates)
+    return np.asarray(sums[latest] * np.exp(-np.maximum(at - time[latest], 0)[:, None] * rates))
+
+
+def _after_each(owner: np.ndarray, time: np.ndarray, jump: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """[event, rate] just after each event, by a doubling scan."""
     continues = np.diff(owner, prepend=-2) == 0
     kept = np.exp(-(np.diff(time, prepend=0) * continues)[:, None] * rates) * continues[:, None]

@@ -53,7 +53,7 @@ class Parameters(NamedTuple):
     switch: Any  # [from, to] rates, with a zero diagonal
     shift: Any  # [from, to, source] change in the log of a switching rate at full exposure
     timed: Any  # [target, feature]
-    onset: Any  # [source] the rate of absorption, where doses add up; else 0. See `pharmacokinetics.py`
+    onset: Any  # [source] the rate of transit, where doses add up; else 0. See `pharmacokinetics.py`
     gain: Any  # [source]
     curvature: Any  # [target, source] adds curvature * e * (e - 1) to the log rate
     frailty: Any  # [target] the log ratio of the baseline for one standard deviation
@@ -88,9 +88,8 @@ class DoseTable(NamedTuple):
     """The inputs to each concentration, by source, subject and time. The first entry stands for no dose."""
 
     source: Array  # [entry]
-    depot: Array  # what it adds to the two parts of `pharmacokinetics.py`
-    excess: Array
-    flow: Array  # an infusion's rate from then on
+    added: Array  # [compartment, entry] as in `pharmacokinetics.py`
+    flow: Array  # [entry] an infusion's rate from then on
     lags: Array  # [round, entry] since the entry 2 ** round places before; negative if that is another subject's
     before: Array  # [concentration, subject] the entry before the subject's first
 

@@ -68,12 +68,17 @@ def whom(whatif: WhatIfResult, among: Among = "all") -> str:
     )
 
 
+def outcome_rows(data: EventData) -> list[str]:
+    """The totals that tell of the outcomes. For an episode's stop, that is the time spent in it."""
+    lengths = {stop: time_in(name) for name, stop in data.episodes.items()}
+    return [lengths.get(name, name) for name in data.outcomes]
+
+
 def changes(whatif: WhatIfResult, among: Among = "all") -> dict[str, str]:
     """A sentence for each outcome and terminal event, whatever the verdict."""
     data, sentences = whatif.data, {}
-    lengths = {stop: time_in(name) for name, stop in data.episodes.items()}
-    for name, row in quietly(whatif.summary, among).loc[[lengths.get(one, one) for one in data.outcomes]].iterrows():
-        unit = f" {unit_of(data)}" if name in lengths.values() else ""
+    for name, row in quietly(whatif.summary, among).loc[outcome_rows(data)].iterrows():
+        unit = "" if name in data.outcomes else f" {unit_of(data)}"
         counts = f"{number(row['counterfactual'])}{unit} per subject instead of {number(row['observed'])}"
         sentences[name] = f"{name}: {counts}, {change(row)}"
     for name, row in quietly(whatif.risks, among).iterrows() if data.terminal else ():

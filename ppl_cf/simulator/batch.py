@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-from ppl_cf.simulator.compiling import source_digest
+from ppl_cf.simulator.compiling import NO_ALLOCATION, source_digest
 from ppl_cf.simulator.decisions import Agent, Scores
 from ppl_cf.simulator.draws import Draws, one_model
 from ppl_cf.simulator.inputs import Jobs, Setting, Workspace
@@ -35,7 +35,7 @@ class Output(NamedTuple):
 
 
 def _compile(digest: str) -> Dispatcher:
-    @numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)  # as in `compiled`
+    @numba.njit(cache=True, nogil=True, **NO_ALLOCATION)
     def run_jobs(
         setting: Setting,
         work: Workspace,

@@ -3,12 +3,15 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
 
 from ppl_cf.hawkes import pharmacokinetics
 from ppl_cf.hawkes.values import formulas
+
+NO_ALLOCATION: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -17,13 +20,13 @@ def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     It may allocate no array. Numba then counts no references, which would take nine tenths of the time. Some NumPy
     methods allocate, so write loops, or use `fill` and `total`.
     """
-    register_jitable(error_model="numpy", _nrt=False, forceinline=True, no_cfunc_wrapper=True)(function)
+    register_jitable(forceinline=True, **NO_ALLOCATION)(function)
     return function
 
 
 def compiled_apart[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """The same, but not inline. For long functions with several callers, each of whose copies would take seconds."""
-    register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    register_jitable(**NO_ALLOCATION)(function)
     return function
 
 

@@ -80,7 +80,7 @@ def observe_silence(watcher: Filter, time: float, at_risk: np.ndarray) -> None:
     for source in model.wiring.resetting:
         average.exposure[source] = exposure_after(history, model, source, time / 2)
     for source in model.wiring.accumulating:
-        average.exposure[source] = dosed_after(history, model, source, time / 2)[2]
+        average.exposure[source] = dosed_after(history, model, source, time / 2)[1]
     for target in range(len(at_risk)):
         average.level_ratio[target] = history.level_ratio[target]
     least = math.inf

@@ -14,6 +14,7 @@ import numpy as np
 
 from ppl_cf.hawkes import pharmacokinetics
 from ppl_cf.hawkes.amount_scales import AmountScales
+from ppl_cf.hawkes.pharmacokinetics import INFUSION_BEGINS, ONE_DOSE, Compartments, Kinetics
 from ppl_cf.hawkes.structure import Parameters
 from ppl_cf.simulator.compiling import compiled, fill, total
 
@@ -59,8 +60,7 @@ class History(NamedTuple):
     decayed: np.ndarray  # [source] the exponentially decayed count
     exposure: np.ndarray
     held: np.ndarray  # at 1, while a spell runs
-    depot: np.ndarray  # these two as in `pharmacokinetics.py`
-    excess: np.ndarray
+    compartments: np.ndarray  # [source, field of `Compartments`]
     flow: np.ndarray  # [type] and so are the next seven
     running: np.ndarray  # infusions and episodes
     spent: np.ndarray  # what can happen once, and has
@@ -79,8 +79,8 @@ def clear(history: History) -> None:
     fill(history.decayed, 0.0)
     fill(history.exposure, 0.0)
     fill(history.held, False)
-    fill(history.depot, 0.0)
-    fill(history.excess, 0.0)
+    for source in range(len(history.compartments)):
+        fill(history.compartments[source], 0.0)
     fill(history.flow, 0.0)
     fill(history.jump, 0.0)
     fill(history.largest, 0.0)
@@ -130,9 +130,9 @@ def settle(history: History, model: Model, roles: Roles) -> None:
         if history.tied[wiring.type_of[source]]:
             history.exposure[source] = 1.0
     for source in wiring.accumulating:  # a concentration does not jump, and so neither does its exposure
-        jump = history.jump[wiring.type_of[source]]
-        history.depot[source] += -jump if wiring.is_held[source] else jump
-        history.excess[source] -= jump if wiring.is_held[source] else 0.0
+        added = INFUSION_BEGINS if wiring.is_held[source] else ONE_DOSE
+        for part in range(len(added)):
+            history.compartments[source, part] += history.jump[wiring.type_of[source]] * added[part]
     for kind in range(len(history.tied)):
         if history.largest[kind]:
             history.previous[kind] = history.largest[kind]
@@ -153,22 +153,27 @@ def age(history: History, model: Model, time: float) -> None:
     for source in model.wiring.resetting:
         history.exposure[source] = exposure_after(history, model, source, time)
     for source in model.wiring.accumulating:
-        history.depot[source], history.excess[source], history.exposure[source] = dosed_after(
-            history, model, source, time
-        )
+        then, history.exposure[source] = dosed_after(history, model, source, time)
+        for part in range(len(then)):
+            history.compartments[source, part] = then[part]
 
 
 @compiled
-def dosed_after(history: History, model: Model, source: int, time: float) -> tuple[float, float, float]:
-    """A concentration's depot, excess and exposure."""
-    parameters, depot = model.parameters, history.depot[source]
-    fade, onset = parameters.fade[source], parameters.onset[source]
-    slow, fast = math.exp(-fade * time), math.exp(min(-onset * time, 700.0))  # time runs back within a tick
-    excess = pharmacokinetics.excess_after(
-        depot, history.excess[source], parameters.gain[source], onset - fade, slow, fast
+def _compartments(history: History, source: int) -> Compartments:
+    own = history.compartments[source]
+    return Compartments(own[0], own[1], own[2], own[3])
+
+
+@compiled
+def dosed_after(history: History, model: Model, source: int, time: float) -> tuple[Compartments, float]:
+    """A concentration's compartments and exposure."""
+    parameters = model.parameters
+    rates = Kinetics(parameters.onset[source], parameters.fade[source], parameters.gain[source])
+    slow, fast = math.exp(-rates.fade * time), math.exp(min(-rates.onset * time, 600.0))  # time runs back within a tick
+    then = pharmacokinetics.carried(_compartments(history, source), rates, time, slow, fast)
+    return then, pharmacokinetics.emax(
+        history.flow[model.wiring.type_of[source]] + then.central, parameters.plateau[source]
     )
-    concentration = history.flow[model.wiring.type_of[source]] + excess
-    return depot * fast, excess, pharmacokinetics.emax(concentration, parameters.plateau[source])
 
 
 @compiled
@@ -188,7 +193,7 @@ def same(one: History, other: History) -> bool:
     for source in range(len(one.decayed)):
         if one.decayed[source] != other.decayed[source] or one.exposure[source] != other.exposure[source]:
             return False
-        if one.depot[source] != other.depot[source] or one.excess[source] != other.excess[source]:
+        if _compartments(one, source) != _compartments(other, source):
             return False
     for kind in range(len(one.running)):
         if one.running[kind] != other.running[kind] or one.spent[kind] != other.spent[kind]:
@@ -237,8 +242,8 @@ def rate(history: History, model: Model, state: int, target: int) -> float:
 
 
 @compiled
-def rate_bound(history: History, model: Model, state: int, target: int) -> float:
-    """What `rate` cannot exceed before the next event: counts only decay, and at worst a protection fades away."""
+def rate_bound(history: History, model: Model, state: int, target: int, time: float) -> float:
+    """What `rate` cannot exceed in a `time` with no event: counts only decay, and at worst a protection fades away."""
     log_ratio = 0.0
     for source in model.wiring.resetting:
         effect = _effect(history, model, state, target, source)
@@ -246,18 +251,23 @@ def rate_bound(history: History, model: Model, state: int, target: int) -> float
             log_ratio += effect * history.exposure[source]
     for source in model.wiring.accumulating:
         effect, curvature = _effect(history, model, state, target, source), model.parameters.curvature[target, source]
-        log_ratio += _highest(effect - curvature, curvature, _most_exposure(history, model, source))
+        log_ratio += _highest(effect - curvature, curvature, _most_exposure(history, model, source, time))
     linear = _linear_part(history, model, state, target)
     return linear * math.exp(log_ratio) if log_ratio else linear
 
 
 @compiled
-def _most_exposure(history: History, model: Model, source: int) -> float:
-    """What is in the depot adds at most as much to the concentration. Under an infusion neither part overshoots."""
-    depot, excess = history.depot[source], history.excess[source]
-    most = depot + excess
-    if model.wiring.is_held[source]:
-        most = history.flow[model.wiring.type_of[source]] + max(depot, excess, 0.0)
+def _most_exposure(history: History, model: Model, source: int, time: float) -> float:
+    now = _compartments(history, source)
+    if model.wiring.is_held[source]:  # no compartment overshoots the others
+        most = history.flow[model.wiring.type_of[source]] + max(now.first, now.second, now.third, now.central, 0.0)
+    else:
+        # It gains at most what is absorbed meanwhile; and at most each depot's own peak, which is highest for the last.
+        then = dosed_after(history, model, source, time)[0]
+        absorbed = now.first + now.second + now.third - then.first - then.second - then.third
+        absorbed *= model.parameters.gain[source] / model.parameters.onset[source]
+        most = now.central + min(absorbed, now.first + 1.21 * now.second + 1.65 * now.third)
+    most += 1e-6  # for rounding, where the two rates are close
     return float(pharmacokinetics.emax(most, model.parameters.plateau[source]))
 
 

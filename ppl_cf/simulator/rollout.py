@@ -150,7 +150,10 @@ def roll_out(
             until = mark
             if is_more_frequent or not (factual and state == real_state and same(work.replayed, work.real)):
                 width = row_end - records.time[max(row - 1, first)]
-                if thinning.fill_bounds(work, model, state, setting.pooled) * width >= MOST_EXPECTED_IN_A_ROW:
+                if (
+                    thinning.fill_bounds(work, model, state, setting.pooled, mark - now) * width
+                    >= MOST_EXPECTED_IN_A_ROW
+                ):
                     return RAN_AWAY, 0, now
                 key = fold(noise_key, counter + POINTS)
                 until, stream, height = thinning.next_point(key, work.bounds, row_end, width, now, mark)

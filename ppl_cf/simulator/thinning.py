@@ -18,14 +18,16 @@ BOUND_SLACK = 1 + 1e-9
 
 
 @compiled
-def fill_bounds(work: Workspace, model: Model, state: int, pooled: int) -> float:
-    """Each stream's bound on its rate, and the largest. The pooled types share the first stream."""
+def fill_bounds(work: Workspace, model: Model, state: int, pooled: int, time: float) -> float:
+    """Each stream's bound for the `time` to come, and the largest. The pooled types share the first stream."""
     fill(work.bounds, 0.0)
     largest = 0.0
     for kind in range(len(work.bounds)):
         if work.at_risk[kind]:
             stream = 0 if kind < pooled else kind
-            work.bounds[stream] += rate_bound(work.replayed, model, state, kind) * work.at_risk[kind] * work.scale[kind]
+            work.bounds[stream] += (
+                rate_bound(work.replayed, model, state, kind, time) * work.at_risk[kind] * work.scale[kind]
+            )
             largest = max(largest, work.bounds[stream]) if math.isfinite(work.bounds[stream]) else math.inf
     return largest
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import quad
+from scipy.special import gammainc
 
 import ppl_cf as cf
 from ppl_cf.hawkes.quadrature import FRAILTY_NODES, FRAILTY_WEIGHTS
@@ -29,21 +30,26 @@ def dosed(subjects=SUBJECTS, parameters=DOSED, **roles):
     return cf.Hawkes(states=1, step=0.5, excitation=False).given(parameters, data)
 
 
-def ratio(concentration):
-    exposure = concentration * 2.5 / (1.5 + concentration)
+def ratio(level):
+    exposure = level * 2.5 / (1.5 + level)
     return np.exp(-0.8 * exposure + 0.5 * exposure * (exposure - 1))
 
 
-def bateman(after):
-    def curve(time):
-        return 2 ** (-time / 2) - 2 ** (-time * 1.5)
+def concentration(after):
+    """An Erlang time in transit, and then elimination."""
+    fade, apart = np.log(2) / 2, 3 * np.log(2)
 
-    return curve(np.maximum(after, 0)) / curve(np.log2(3))
+    def curve(time):
+        return np.exp(-fade * time) * gammainc(3, apart * time)
+
+    return curve(np.maximum(after, 0)) / curve(np.linspace(1, 3, 10_000)).max()
 
 
 def test_a_schedules_amounts_add_up_and_saturate():
     events = dosed(1).simulate(SUBJECTS, 10.0, intervention=cf.Schedule("pill", [1.0, 3.0], amount=[30, 15]))
-    expected = quad(lambda time: 2 * ratio(3 * bateman(time - 1) + 1.5 * bateman(time - 3)), 0, 10, points=[1, 3])[0]
+    expected = quad(
+        lambda time: 2 * ratio(3 * concentration(time - 1) + 1.5 * concentration(time - 3)), 0, 10, points=[1, 3]
+    )[0]
     assert (events["event"] == "crisis").sum() / SUBJECTS == pytest.approx(
         expected, abs=4 * np.sqrt(expected / SUBJECTS)
     )
@@ -54,7 +60,7 @@ def test_the_curves_are_the_formulas():
     fit = dosed(1)
     by_amount, by_time = fit.dose_response(), fit.time_course()
     np.testing.assert_allclose(by_amount["rate_ratio"], ratio(by_amount["amount"] / 10))
-    np.testing.assert_allclose(by_time["rate_ratio"], ratio(bateman(by_time["after"])))
+    np.testing.assert_allclose(by_time["rate_ratio"], ratio(concentration(by_time["after"])))
     assert len(fit.plot_dose_response().axes) == 2
 
 

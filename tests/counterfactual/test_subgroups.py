@@ -85,7 +85,7 @@ def test_few_or_tied_values_are_not_cut(values, sizes):
 
 def test_stability_is_judged_where_the_drug_harms_most():
     fit = given(trial(x=[0, 1]), branching={("crisis", "crisis"): 0.5}, half_life=1.0, baseline=0.1, modifier=-0.9)
-    radii = spectral_radii(fit.problem.parameters(fit.centre), (), fit.problem.covariates[:2])
+    radii = spectral_radii(fit.problem.parameters(fit.centre), fit.problem.structure, fit.problem.covariates[:2])
     assert radii == pytest.approx([0.5 * np.exp(0.9)])
 
 

@@ -81,7 +81,7 @@ def test_what_a_killed_extraction_left_is_cleared_and_a_users_table_is_kept(eicu
     with pytest.warns(DataWarning, match="is kept as"):
         eicu.extract()
     names = sorted(path.stem for path in eicu.out.rglob("*.csv"))
-    assert names == ["events", "events.kept", "exclusions", "gaps", "subjects", "values"]
+    assert names == ["events", "events.kept", "events_with_amounts", "exclusions", "gaps", "subjects", "values"]
     assert (eicu.out / "events.kept.csv").read_text() == "mine"
 
 

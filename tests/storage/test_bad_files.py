@@ -81,7 +81,7 @@ def edited(fit, path, monkeypatch):
         ("", "weights", [1.0], "newer ppl_cf.*weights"),
         ("configuration", "taper", 1.0, "newer ppl_cf.*setting 'taper'"),
         ("fitting", "thin", 2, "newer ppl_cf.*setting 'thin'"),
-        ("data", "episodes", ["fever"], "newer ppl_cf.*episodes"),
+        ("data", "contacts", ["fever"], "newer ppl_cf.*contacts"),
         ("choices", "time_terms", ["lunar"], "newer ppl_cf.*term 'lunar'"),
         ("choices parameters", "lunar", {}, "newer ppl_cf.*parameter 'lunar'"),
         ("choices priors baseline", "family", "tabnanny.main", "newer ppl_cf.*tabnanny"),

@@ -28,7 +28,12 @@ def test_the_migration_gives_what_format_2_holds_for_the_same_result(path):
     # A keyword that is newer than the file has the value that its absence means.
     if "trend" in manifest["configuration"]:
         of_values = {"log_scale": None, "at_visits": None, "process": True, "values_by_state": None}
-        manifest["configuration"] = dict.fromkeys(TIME_TERMS, False) | of_values | manifest["configuration"]
+        of_doses = {"amounts": False, "frailty": False, "onset": [], "own_half_life": [], "inhibition": []}
+        manifest["configuration"] = dict.fromkeys(TIME_TERMS, False) | of_values | of_doses | manifest["configuration"]
+        manifest["choices"] |= {"own_half_life": [], "amounts": {}, "shares_frailty": False}
+        manifest["data"] |= {"with_amounts": [], "episodes": {}}
+        for rule in manifest.get("rules", ()):
+            rule |= {"amount": None, "reads": []}
     elif isinstance(manifest["configuration"]["mean"], dict):
         manifest["configuration"]["mean"]["knots"] = None
     assert manifest == expected_manifest

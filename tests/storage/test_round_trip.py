@@ -79,11 +79,11 @@ def test_open_limits_and_parameters_with_no_interval_are_kept(reloaded):
 
 def test_a_field_that_storage_has_not_been_taught_fails_the_save(tmp_path, monkeypatch):
     @dataclass(frozen=True)
-    class WithAmounts(EventData):
-        amount: np.ndarray | None = None
+    class WithRoutes(EventData):
+        route: np.ndarray | None = None
 
-    monkeypatch.setattr(records, "EventData", WithAmounts)
-    with pytest.raises(TypeError, match="amount"):
+    monkeypatch.setattr(records, "EventData", WithRoutes)
+    with pytest.raises(TypeError, match="route"):
         studies.fitted().save(tmp_path / "fit.nc")
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.integrate import quad
+from scipy.linalg import expm
+from scipy.optimize import minimize_scalar
 
 from ppl_cf.hawkes.quadrature import FRAILTY_NODES, FRAILTY_WEIGHTS
 from tests.support.value_reference import Chart
@@ -46,18 +48,27 @@ def given_frailty(fit, position):
         return kind in stop_of and last(kind, t) > last(stop_of[kind], t)
 
     def built_up(source, kind, t, earlier):
-        """Bateman's function for each dose, or the response of two lags in series to each step of the rate."""
-        fast, slow, total, flow = p.onset[source], p.fade[source], 0.0, 0.0
-        peak = math.log(fast / slow) / (fast - slow)
+        """Each dose's own course, or that of each step of the rate, by the exponential of the compartments' matrix."""
+        total, flow = 0.0, 0.0
         for s, k, amount in doses:
             if s < t and start_of.get(k, k) == kind:
                 size = 0.0 if k == stop_of.get(kind) else 1.0 if math.isnan(amount) else amount
-                one, other = math.exp(-slow * (t - earlier - s)), math.exp(-fast * (t - earlier - s))
+                course = passed_on(source, t - earlier - s)
                 if kind in stop_of:
-                    total, flow = total + (size - flow) * (1 - (fast * one - slow * other) / (fast - slow)), size
+                    total, flow = total + (size - flow) * (1 - course.sum()), size
                 else:
-                    total += size * (one - other) / (math.exp(-slow * peak) - math.exp(-fast * peak))
+                    total += size * course[0] / peak(source)
         return total
+
+    @functools.cache
+    def passed_on(source, time):
+        """How much is in the last compartment, of one unit in each."""
+        fast, slow = p.onset[source], p.fade[source]
+        return expm(time * (np.diag([-fast, -fast, -fast, -slow]) + np.diag([fast, fast, slow], -1)))[-1]
+
+    @functools.cache
+    def peak(source):
+        return -minimize_scalar(lambda time: -passed_on(source, time)[0], bounds=(0, 10), options={"xatol": 1e-9}).fun
 
     def exposure(source, t, earlier=0.0):
         kind = sources[source][1]

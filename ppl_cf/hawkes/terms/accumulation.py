@@ -2,8 +2,8 @@
 
     e = r c / (1 + (r - 1) c),    r = 1 + 1 / half_effect
 
-`half_effect` is the concentration at which e is half of its greatest. c falls with `exposure_half_life`, and rises at
-the rate onset = fade + log(2) / onset_half_life. So e is 1 at the peak of one typical dose, where `log_rate_ratio`
+`half_effect` is the concentration at which e is half of its greatest. c falls with `exposure_half_life`, and the depots
+are passed at the rate fade + 3 log(2) / onset_half_life. e is 1 at the peak of one typical dose, where `log_rate_ratio`
 holds. Where amounts vary, each outcome's log rate ratio also has the term curvature * e * (e - 1), so that a harm can
 go on rising after a benefit has levelled off.
 """
@@ -13,8 +13,10 @@ from collections.abc import Mapping
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jax import Array
+from jax import Array, lax
 
+from ppl_cf.hawkes.concentration import later
+from ppl_cf.hawkes.pharmacokinetics import DEPOTS, ONE_DOSE, Kinetics
 from ppl_cf.hawkes.structure import Parameters, Structure
 from ppl_cf.hawkes.terms.term import (
     Context,
@@ -57,15 +59,14 @@ class Accumulation(Term):
         if not structure.accumulating:
             return dense
         own, is_infused = np.array(structure.accumulating), np.array([*map(structure.is_held, structure.accumulating)])
-        fade, apart = dense.fade[own], np.log(2) / values["onset_half_life"]
-        onset = fade + apart
-        peak = jnp.exp(fade / apart * jnp.log((fade + 1e-100) / onset))  # of Bateman's function, times the onset
+        fade = dense.fade[own]
+        onset = fade + DEPOTS * np.log(2) / values["onset_half_life"]
         if structure.curved:
             source, target = structure.wired(structure.curved)
             dense = dense._replace(curvature=dense.curvature.at[target, source].set(values["curvature"]))
         return dense._replace(
             onset=dense.onset.at[own].set(onset),
-            gain=dense.gain.at[own].set(jnp.where(is_infused, fade, onset / peak)),
+            gain=dense.gain.at[own].set(jnp.where(is_infused, fade, 1 / _peak(Kinetics(onset, fade, 1.0)))),
             plateau=dense.plateau.at[own].set(1 + 1 / values["half_effect"]),
         )
 
@@ -75,3 +76,15 @@ class Accumulation(Term):
             "onset_half_life": exposure_traces(structure, structure.accumulating),
             "curvature": exposure_traces(structure, structure.wired(structure.curved)[0]),
         }
+
+
+def _peak(rates: Kinetics) -> Array:
+    """Of one dose's concentration. Its time is found by bisection, and has no first-order effect on it."""
+    fixed: Kinetics = lax.stop_gradient(rates)
+
+    def halve(turn: Array, time: Array) -> Array:
+        then = later(ONE_DOSE, fixed, time)
+        return time + jnp.where(then.third > fixed.fade * then.central, 16.0, -16.0) / 2.0**turn / fixed.onset
+
+    peak: Array = later(ONE_DOSE, rates, lax.fori_loop(0, 26, halve, 32 / fixed.onset)).central
+    return peak
