@@ -12,15 +12,18 @@ WARDS = {"clean": CLEAN, "no overlap": NO_OVERLAP, "confounded": CONFOUNDED}
 def study(seed: int) -> list[dict[str, Any]]:
     rows = []
     for name, ward in WARDS.items():
-        # The verdict reads only the point estimate, so few draws are made.
-        fit = cf.Hawkes().fit(cf.read_events(ward.table(200, seed), **ward.reading(200, seed)), starts=1, draws=1)
-        verdict = fit.counterfactual(cf.Withhold("drug"), draws=1).verdict
+        fit = cf.Hawkes().fit(cf.read_events(ward.table(200, seed), **ward.reading(200, seed)))
+        whatif, truth = fit.counterfactual(cf.Withhold("drug")), ward.withheld(200, seed, "drug")["crisis"]
+        verdict, row = whatif.verdict, whatif.summary().loc["crisis"]
+        found = {"refused": not verdict.answerable, "frailty": bool(fit.problem.settings.frailty)}
+        found |= {"answered and covers": verdict.answerable and row["lower"] <= truth <= row["upper"]}
+        found |= {"truth": truth, "error": row["difference"] - truth}
         failed = verdict.table()["verdict"] == "fail"
         checks = {check: failed[f"drug: {check}"] for check in ("overlap", "negative control", "one more state")}
-        rows.append({"ward": name, "refused": not verdict.answerable, **checks})
+        rows.append({"ward": name, **found, **checks})
     return rows
 
 
 if __name__ == "__main__":
     results = repeat(study, "verdicts", 20).drop(columns="seed").groupby("ward")
-    print(results.sum().assign(wards=results.size()))
+    print(results.sum().assign(wards=results.size(), **results[["truth", "error"]].mean()))

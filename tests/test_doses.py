@@ -64,7 +64,7 @@ def test_a_learned_amount_is_saved_shown_and_advised(with_amounts, tmp_path):
 
 
 def test_a_frailty_is_found_and_the_drug_is_not_blamed_for_it(tmp_path):
-    asked, fit = fitted(dosing.frailty, cf.Hawkes(states=1, trend=False, step=2.0), 100)
+    asked, fit = fitted(dosing.frailty, cf.Hawkes(states=1, trend=False, step=2.0), 400)
     row = WhatIf(fit, asked.change, draws=100).summary(prob=0.95).loc["crisis"]  # a verdict would fit two states
     assert fit.summary().loc[["frailty_sd[crisis]", "frailty_loading[drug]"], "lower"].min() > 0.1
     assert 0 < row["lower"] < asked.truth < row["upper"]

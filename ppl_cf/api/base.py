@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ppl_cf.policy.policy import TunedRules
     from ppl_cf.policy.value import Value
     from ppl_cf.report.family import Family
-    from ppl_cf.report.page import Section, WhatIfs
+    from ppl_cf.report.page import Contrasts, Section, WhatIfs
 
 
 type Method = Literal["map", "nuts"]
@@ -107,6 +107,7 @@ class UserFit[ProblemT: HawkesProblem | GPProblem](Fit[ProblemT]):
         *,
         title: str | None = None,
         whatifs: WhatIfs[object] | None = None,
+        contrasts: Contrasts | None = None,
         policy: TunedRules | None = None,
         value: Value | None = None,
         effects: pd.DataFrame | None = None,
@@ -122,6 +123,8 @@ class UserFit[ProblemT: HawkesProblem | GPProblem](Fit[ProblemT]):
             The page's heading.
         whatifs : optional
             Results of `counterfactual`, each bare or in a `ppl_cf.report.page.Question`; or a dict of them by name.
+        contrasts : optional
+            Results of `contrast`, each bare or in a `ppl_cf.report.page.Comparison`; or a dict of them by name.
         policy, value : optional
             The results of `optimize` and `evaluate`.
         effects : DataFrame, optional
@@ -133,9 +136,11 @@ class UserFit[ProblemT: HawkesProblem | GPProblem](Fit[ProblemT]):
         --------
         >>> fit.report("report.html", whatifs=[whatif], policy=policy)
         """
-        from ppl_cf.report.page import build_page
+        from ppl_cf.report.page import build_page, shown_contrasts
 
-        write_atomically(path, build_page(self, self.family, title, whatifs, policy, value, effects, sections).encode())
+        shown = shown_contrasts(contrasts, self)
+        page = build_page(self, self.family, title, whatifs, policy, value, effects, sections, shown)
+        write_atomically(path, page.encode())
 
     def save(self, path: FilePath) -> None:
         """Write the fit, with its draws and **the records that it was fitted to**, for `cf.load`.

@@ -12,17 +12,15 @@ import pandas as pd
 from ppl_cf.api.hawkes_values import ValueEstimates
 from ppl_cf.counterfactual.intervals import tails
 from ppl_cf.counterfactual.replay import sound_draws
-from ppl_cf.counterfactual.strategies import Strategy
-from ppl_cf.data.totals import total_names
+from ppl_cf.counterfactual.strategies import Strategy, require_within_horizon
+from ppl_cf.data.totals import TIME_ALIVE, total_names
 from ppl_cf.diagnostics.evidence import Question
 from ppl_cf.diagnostics.verdict import Verdict, marked
-from ppl_cf.errors import InputError, require_count, require_known, require_number
-from ppl_cf.report import wording
+from ppl_cf.errors import require_count, require_known
+from ppl_cf.report.comparison import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-TIME_ALIVE = "time alive"
 
 type Measure = Literal["risks", "totals"]
 
@@ -33,7 +31,7 @@ class Contrast:
     def __init__(self, fit: ValueEstimates, first: Strategy, second: Strategy) -> None:
         self.fit, self._strategies = fit, (first, second)
         self.labels = first.replay.plan.label, second.replay.plan.label
-        self.horizon = first.population.horizon
+        self.horizon, self.draws, self.seed = first.population.horizon, first.population.draws, first.population.seed
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -69,7 +67,9 @@ class Contrast:
         >>> both = fit.contrast(cf.Scale("high", rate=0.5), cf.AsObserved(), draws=40)
         >>> first_day = both.summary(24.0)
         """
-        return self._shown(self._table("totals", [self._within(time)], by, prob).droplevel("time"))
+        return self._shown(
+            self._table("totals", [require_within_horizon(time, self.horizon)], by, prob).droplevel("time")
+        )
 
     def risks(self, time: float | None = None, *, by: str | None = None, prob: float = 0.9) -> pd.DataFrame:
         """The risk of each terminal event, and of having had each outcome. The keywords are as in `summary`.
@@ -84,7 +84,7 @@ class Contrast:
         --------
         >>> risks = fit.contrast(cf.Withhold("high"), cf.AsObserved(), draws=40).risks(6.0)
         """
-        table = self._table("risks", [self._within(time)], by, prob).droplevel("time")
+        table = self._table("risks", [require_within_horizon(time, self.horizon)], by, prob).droplevel("time")
         return self._shown(table.assign(number_needed_to_treat=-1 / table["difference"].replace(0.0, np.nan)))
 
     def curves(
@@ -109,18 +109,7 @@ class Contrast:
         --------
         >>> fit.contrast(cf.Withhold("high"), cf.AsObserved(), draws=40).plot().savefig("contrast.png")
         """
-        from ppl_cf.report.contrast_plot import plot_contrast
-
-        risks, totals = (wording.quietly(self.curves, of, prob=prob) for of in ("risks", "totals"))
-        return plot_contrast(risks, totals, self.labels, self.fit.data, self.verdict, prob, self.fit.doubts())
-
-    def _within(self, time: float | None) -> float:
-        if time is None:
-            return self.horizon
-        require_number(time, "`time`", above=0)
-        if time > self.horizon:
-            raise InputError(f"`time` counts from the start, and is at most the horizon, {self.horizon:g}.")
-        return float(time)
+        return Comparison(None, self, prob=prob).figure()
 
     def _table(self, of: Measure, times: Sequence[float], by: str | None, prob: float) -> pd.DataFrame:
         data, found = self.fit.data, [one.means(times, by) for one in self._strategies]
@@ -147,18 +136,4 @@ class Contrast:
         return marked(self.fit.flagged(table), self.verdict.headline, objects=self.verdict.objects)
 
     def __repr__(self) -> str:
-        data, verdict, unit = self.fit.data, self.verdict, wording.unit_of(self.fit.data)
-        lines = [f"First: {self.labels[0]}. Second: {self.labels[1]}.", verdict.headline, *self.fit.doubts()]
-        totals, risks = wording.quietly(self.summary), wording.quietly(self.risks)
-        rows = {name: (totals.loc[name], 1, "") for name in wording.outcome_rows(data)}
-        rows |= {name: (risks.loc[name], 100, "%") for name in data.terminal}
-        rows |= {TIME_ALIVE: (totals.loc[TIME_ALIVE], 1, f" {unit}")} if data.terminal else {}
-        for name, (row, scale, suffix) in rows.items():
-            if verdict.answers(name):
-                shown = row[["first", "second", "difference", "lower", "upper"]] * scale
-                both = " against ".join(wording.number(shown[column]) + suffix for column in ("first", "second"))
-                lines.append(f"{name}: {both}, {wording.change(shown, suffix.replace('%', ' points'))}")
-        lines.append(
-            f"Per subject over {wording.number(self.horizon)} {unit}, for new subjects with nobody lost to follow-up."
-        )
-        return "\n  ".join(lines if verdict.answerable else lines[:-1])
+        return Comparison(None, self).text()

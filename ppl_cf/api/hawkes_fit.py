@@ -22,7 +22,7 @@ from ppl_cf.counterfactual.forecast import Times, forecast
 from ppl_cf.counterfactual.plan import Plan, make_plan
 from ppl_cf.counterfactual.rules import Rule
 from ppl_cf.counterfactual.simulate import simulate
-from ppl_cf.counterfactual.strategies import Population, Strategy
+from ppl_cf.counterfactual.strategies import DRAWS, Population, Strategy
 from ppl_cf.data.ids import Subjects
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.evidence import Question
@@ -162,7 +162,7 @@ class HawkesFit(ValueEstimates):
             self, intervention, draws=draws, seed=seed, subjects=subjects, coupling=coupling, others=others, note=note
         )
 
-    def contrast(self, first: Intervention, second: Intervention, *, draws: int = 200, seed: int = 0) -> Contrast:
+    def contrast(self, first: Intervention, second: Intervention, *, draws: int = DRAWS, seed: int = 0) -> Contrast:
         """One strategy against another, for new subjects like the fitted ones who are all followed to the horizon.
 
         Parameters
@@ -180,7 +180,7 @@ class HawkesFit(ValueEstimates):
         return Contrast(self, Strategy(population, first), Strategy(population, second))
 
     def contrasts(
-        self, strategies: Mapping[str, Intervention], against: Intervention = (), *, draws: int = 200, seed: int = 0
+        self, strategies: Mapping[str, Intervention], against: Intervention = (), *, draws: int = DRAWS, seed: int = 0
     ) -> dict[str, Contrast]:
         """Several strategies by name, each as the first of a `contrast` with the same second.
 

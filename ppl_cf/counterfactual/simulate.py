@@ -18,10 +18,14 @@ from ppl_cf.limits import require_within
 PILOT_SUBJECTS, PILOT_CELLS = 32, 500
 
 
-def fresh_replay(cohort: Cohort, intervention: Any = (), *, keeps_values: bool = False) -> Replay:
-    """On a cohort that is not factual, so that edits see only the doses given by the start."""
+def require_no_shift(intervention: object) -> None:
     if has_shift(intervention):
         raise InputError("A shift moves observed doses, and new subjects have none. Use `counterfactual`.")
+
+
+def fresh_replay(cohort: Cohort, intervention: Any = (), *, keeps_values: bool = False) -> Replay:
+    """On a cohort that is not factual, so that edits see only the doses given by the start."""
+    require_no_shift(intervention)
     return Replay(cohort, make_plan(intervention, cohort.problem.on(cohort.taken_as_given)), keeps_values=keeps_values)
 
 

@@ -15,13 +15,27 @@ from ppl_cf.counterfactual.simulate import fresh_replay
 from ppl_cf.data.records import EventData
 from ppl_cf.data.subgroups import subgroups
 from ppl_cf.data.totals import totals_of
-from ppl_cf.errors import require_count
+from ppl_cf.errors import InputError, require_count, require_number
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.limits import require_within
 
 MOST_COPIES, ENOUGH_SUBJECTS = 4, 2000
+DRAWS = 200
 EVERYONE = "all"
+
+
+def horizon_of(data: EventData) -> float:
+    return float(data.horizon or (data.end - data.start).max())
+
+
+def require_within_horizon(time: float | None, horizon: float) -> float:
+    if time is None:
+        return horizon
+    require_number(time, "`time`", above=0)
+    if time > horizon:
+        raise InputError(f"`time` counts from the start, and is at most the horizon, {horizon:g}.")
+    return float(time)
 
 
 class Means(NamedTuple):
@@ -36,10 +50,10 @@ class Population:
     def __init__(self, fit: Fit[HawkesProblem], draws: int, seed: int) -> None:
         require_count(draws, "draws", least=2)
         require_within("draws", draws, "Ask for fewer.")
+        self.draws, self.seed = draws, seed
         self.values = fit.pick(draws, seed)  # first, since making the draws may move the estimate
         problem, data = fit.problem, fit.data
-        lengths = data.end - data.start
-        self.horizon = float(data.horizon or lengths.max())
+        self.horizon = horizon_of(data)
         like = data.sample(
             data.n_subjects * int(np.clip(ENOUGH_SUBJECTS // data.n_subjects, 1, MOST_COPIES)), seed, repeat=True
         )

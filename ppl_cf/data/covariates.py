@@ -103,7 +103,8 @@ def _require_plausible(table: Table, names: Sequence[str]) -> None:
 
 def _encode(table: Table, column: pd.Series) -> dict[str, np.ndarray]:
     name, text = str(column.name).strip(), as_text(column)
-    table.refuse(is_missing(text), column, f"A covariate cannot be missing. Fill it in, {LEAVE_OUT}")
+    if (missing := is_missing(text)).any():
+        return _with_missing(table, column, missing)
     dates = text.str.match(r"\d{1,4}[/-]\d\d?[/-]\d|\d\d?\.\d\d?\.\d{4}") | (column.dtype.kind in "mM")
     table.refuse(dates, column, f"A date cannot be a covariate. Turn it into a number, {LEAVE_OUT}")
     if text.str.lower().isin(TRUTH).all():
@@ -117,6 +118,22 @@ def _encode(table: Table, column: pd.Series) -> dict[str, np.ndarray]:
     numbers = read_numbers(table, column)
     table.refuse(~np.isfinite(numbers), column, f"A covariate must be finite. Correct it, {LEAVE_OUT}")
     return {name: numbers}
+
+
+def _with_missing(table: Table, column: pd.Series, missing: np.ndarray) -> dict[str, np.ndarray]:
+    """The missing-indicator method: those who lack it have the mean, and a covariate that says so."""
+    name = str(column.name).strip()
+    table.refuse(missing & missing.all(), column, f"No subject has this covariate. Fill it in, {LEAVE_OUT}")
+    table.reader.warn(missing.sum(), f"{{}} subjects have no {name!r}. They are marked by {missing_of(name)!r}.")
+    filled = {}
+    for label, known in _encode(table, column[~missing]).items():
+        filled[label] = np.full(len(column), known.mean())
+        filled[label][~missing] = known
+    return filled | {missing_of(name): missing.astype(float)}
+
+
+def missing_of(name: str) -> str:
+    return f"{name} missing"
 
 
 def _indicators(table: Table, name: str, text: pd.Series, levels: list[str]) -> dict[str, np.ndarray]:

@@ -43,7 +43,12 @@ DATES = """\
 
 QUESTIONS = """
 [model]
-states = 2
+# states = 2  # by default, as many as the records support
+
+# Everyone treated at the start, against no one.
+# [[contrast]]
+# first = { schedule = "TREATMENT", times = [0] }
+# second = { withhold = "TREATMENT" }
 
 # What would have happened without a treatment?
 # [[whatif]]

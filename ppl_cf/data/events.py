@@ -8,20 +8,20 @@ import numpy as np
 
 from ppl_cf.data import layouts
 from ppl_cf.data.amounts import read_amounts, treatments_with_amounts, with_rates
-from ppl_cf.data.cells import holds_lists, read_labels
+from ppl_cf.data.cells import read_labels
 from ppl_cf.data.clock import Clock, Moment, slack
 from ppl_cf.data.covariates import choose_covariates, is_all, read_covariates, require_no_hindsight
 from ppl_cf.data.doses import dose_at_start, find_arm, heed_amounts
 from ppl_cf.data.follow_up import drop_late, end_at_terminal_events, require_clock_from_zero, require_length, snap
 from ppl_cf.data.names import Declared, Names, as_names, count_labels, tally
-from ppl_cf.data.pharmacometric import from_pharmacometric, is_pharmacometric
+from ppl_cf.data.pharmacometric import is_pharmacometric
 from ppl_cf.data.plausible import Limits
+from ppl_cf.data.recognise import Hints, Tables, in_long_form
 from ppl_cf.data.records import EventData, Gaps
 from ppl_cf.data.rows import Rows
 from ppl_cf.data.spells import alternate, inside_gaps, merge_gaps, run_starts
-from ppl_cf.data.start_stop import from_start_stop, is_start_stop
 from ppl_cf.data.subjects import SUBJECT_PARTS, Roster
-from ppl_cf.data.survival import as_start_stop, is_survival_table, require_no_censoring_rows
+from ppl_cf.data.survival import require_no_censoring_rows
 from ppl_cf.data.tables import Reader, Source, Table, listing
 from ppl_cf.data.values import VALUE_PARTS, with_measurements
 from ppl_cf.errors import InputError
@@ -37,6 +37,10 @@ def read_events(
     subjects: Source | None = None,
     end: Moment | Sequence[float] | None = None,
     start: Moment | None = None,
+    start_at: str | None = None,
+    times: Mapping[str, Names] | None = None,
+    flags: Mapping[str, Names] | None = None,
+    period: float | None = None,
     infusions: Names | Mapping[str, str] = (),
     episodes: Names | Mapping[str, str] = (),
     gaps: Source | None = None,
@@ -60,17 +64,24 @@ def read_events(
     Parameters
     ----------
     table_or_path
-        A DataFrame, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event, and perhaps
-        amount: that of a dose, or an infusion's rate. Survival tables, start-stop rows, MEDS, pharmacometric tables, a
-        row for each sequence, and tick's arrays are recognised too.
+        A pandas, Polars or Arrow table, or a CSV, TSV, Parquet or Excel file, with the columns subject, time and event,
+        and perhaps amount: that of a dose, or an infusion's rate. Survival tables, start-stop rows, MEDS,
+        pharmacometric tables, a row for each sequence, and tick's arrays are recognised too.
     treatments, outcomes, terminal
         The events in each role. A terminal event ends its subject's record.
     horizon
         The length of follow-up from each start, at which records are censored. Terminal events need one.
     subjects
-        A table with the columns subject, end, optionally start, covariates, and a trial's arm.
+        A table with the columns subject, end, optionally start, covariates, and a trial's arm. Others are left out.
     end, start
         One end, or start, for all. Numeric times start at 0 by default.
+    start_at
+        An event of the table, or "first row", at which each subject's record starts.
+    times, flags
+        For a table with a row for each subject or visit: each event's column of times, or a list of them; and the 0/1
+        columns that say whether it happened, as in times={"relapse": "t_rel"}, flags={"relapse": "d_rel"}.
+    period
+        For a person-period table, the length of a period.
     infusions
         The treatments that run until a stop: the event "<name> stop", the event that a dict gives for the name, or the
         time in a `stop` column.
@@ -81,7 +92,7 @@ def read_events(
     measurements
         A table of measured values, with the columns subject, time, name and value; or with a column for each name.
     variables
-        Which of those names to read. By default all.
+        Which of those names to read. By default all. Without `measurements`, columns of a table of visits or periods.
     limits
         The least and greatest possible value of some variables, as in {"map": (20, 200)}. Others are left out.
     covariates
@@ -121,26 +132,13 @@ def read_events(
     else:
         table = reader.open(table_or_path, "events", ["subject", "time", "event", "stop", "status"])  # type: ignore[arg-type]
     reader.require_mapped_columns()
-    if value_table is None and is_pharmacometric(table):
-        table, implied, value_table = from_pharmacometric(table, declared, covariates, group, has_end=end is not None)
-        subject_table = implied if subject_table is None else subject_table
+    if not declared.endings and value_table is None and variables is None and not is_pharmacometric(table):
+        raise InputError(f"Name at least one event in outcomes= or terminal=.{_other_events(table, declared)}")
+    hints = Hints(covariates, group, end is not None, variables is not None, times, flags, period, start_at)
+    given = Tables(table, subject_table, gap_tables, value_table, start)
+    table, subject_table, all_gaps, value_table, start = in_long_form(given, declared, hints)
     if value_table is None and (variables is not None or limits is not None):
         raise InputError("variables= and limits= describe a table of measured values. Give one with measurements=.")
-    if not declared.endings and value_table is None:
-        raise InputError(f"Name at least one event in outcomes= or terminal=.{_other_events(table, declared)}")
-    if table.has("time") and holds_lists(table.column("time")):
-        table, implied, _ = layouts.from_sequences(table)
-        subject_table = implied if subject_table is None else subject_table
-    survival = subject_table is None and end is None and is_survival_table(table, declared)
-    if survival:
-        table, start = as_start_stop(table, start), None
-    if survival or is_start_stop(table, declared):
-        if subjects is not None:
-            raise InputError(f"{table.source} has start-stop rows, which give each subject's window. Remove subjects=.")
-        table, subject_table, holes = from_start_stop(table, declared, covariates, group)
-        gap_tables += [holes] if holes else []
-    else:
-        table = layouts.complete_long_table(table, declared, subject_table)
 
     roster = Roster.seen_in(table) if subject_table is None else Roster.listed_in(subject_table)
     _require_end(roster, end)
@@ -189,8 +187,8 @@ def read_events(
     )
     if data.terminal:
         data = _with_planned_ends(data, stated_ends, reader)
-    if gap_tables:
-        data = replace(data, gaps=_read_gaps(gap_tables, data, declared, roster, clock))
+    if all_gaps:
+        data = replace(data, gaps=_read_gaps(all_gaps, data, declared, roster, clock))
     if value_table is not None:
         data = with_measurements(data, value_table, variables, limits, roster, clock)
     if is_all(covariates):
@@ -331,7 +329,7 @@ def _with_planned_ends(data: EventData, stated_ends: np.ndarray, reader: Reader)
     return replace(data, planned_end=np.where(planned, stated_ends, data.follow_until))
 
 
-def _read_gaps(tables: list[Table], data: EventData, declared: Declared, roster: Roster, clock: Clock) -> Gaps:
+def _read_gaps(tables: Sequence[Table], data: EventData, declared: Declared, roster: Roster, clock: Clock) -> Gaps:
     parts = []
     for table in tables:
         table, kind = declared.select(table, "gaps")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ppl_cf.data.covariates import missing_of
 from ppl_cf.data.records import EventData
 from ppl_cf.errors import require_known
 
@@ -12,6 +13,12 @@ REFERENCE = "reference"
 def subgroups(data: EventData, by: str) -> dict[str, np.ndarray]:
     """Each subgroup's label, and [subject] who is in it. `by` is a covariate, or a column that was read as levels."""
     columns = dict(zip(data.covariate_names, data.covariates.T, strict=True))
+    if missing_of(by) in columns and not (missing := columns[missing_of(by)] == 1).all() and missing.any():
+        found = {}
+        for label, among_known in subgroups(data.take(np.flatnonzero(~missing)), by).items():
+            found[label] = ~missing
+            found[label][~missing] = among_known
+        return found | {"(missing)": missing}
     if by in columns:
         return _by_number(columns[by])
     levels = {name.removeprefix(f"{by}="): column == 1 for name, column in columns.items() if name.startswith(f"{by}=")}

@@ -73,6 +73,18 @@ class Roster:
         records.refuse(subject < 0, records.column("subject"), problem)
         return subject
 
+    def own_rows(self, records: Table) -> Table:
+        """Without other subjects' rows. An id that may be ours stays, as do all if none is, and is refused later."""
+        if not len(records) or not records.has("subject"):
+            return records
+        codes, ids = read_labels(records, records.column("subject"))
+        is_ours = np.asarray(_loosely(ids).isin(_loosely(self.index)))
+        if not is_ours.any():
+            return records
+        others = f"of {(~is_ours).sum():,} subjects who are not in the cohort: {listing(ids[~is_ours])}"
+        records.reader.warn((~is_ours[codes]).sum(), f"Left out {{}} rows {others}.")
+        return records.rows(is_ours[codes])
+
     def groups(self, group: str | None) -> np.ndarray:
         if group is None:
             return np.arange(len(self))

@@ -7,17 +7,26 @@ import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_list_like
 
 from ppl_cf.data.files import TOO_MANY_ROWS, fold, load
 from ppl_cf.errors import DataWarning, InputError, require_known
 from ppl_cf.limits import require_within
 
-type Source = pd.DataFrame | str | os.PathLike[str]
+
+@runtime_checkable
+class ArrowStream(Protocol):
+    """A table of Arrow, Polars or DuckDB."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+type Source = pd.DataFrame | ArrowStream | str | os.PathLike[str]
 
 # What MEDS, R's survival and frailtypack, and drug charts call our columns.
 ALIASES = {
@@ -70,6 +79,8 @@ class Reader:
         return [mapped, ours, *ALIASES.get(ours, ())] if mapped else []
 
     def open(self, source: Source, role: str, expected: Collection[str]) -> Table:
+        if isinstance(source, ArrowStream) and not isinstance(source, pd.DataFrame | pd.Series):
+            source = pa.table(source).to_pandas()
         if isinstance(source, pd.DataFrame):
             require_within("events", len(source), TOO_MANY_ROWS)
             levels = list(source.index.names)
@@ -80,7 +91,7 @@ class Reader:
             frame, typed, delimiter = load(Path(source).expanduser(), wanted, self.encoding)
             table = Table(frame, str(source), self, typed, delimiter)
         else:
-            raise InputError(f"The {role} must be a pandas DataFrame or a file's path, not a {type(source).__name__}.")
+            raise InputError(f"The {role} must be a DataFrame or a file's path, not a {type(source).__name__}.")
         self._opened.append(table)
         return table
 

@@ -5,6 +5,8 @@ import numpy as np
 from ppl_cf.data.records import EventData
 from ppl_cf.data.rows import Rows
 
+TIME_ALIVE = "time alive"
+
 
 def time_in(episode: str) -> str:
     return f"time in {episode}"

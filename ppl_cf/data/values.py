@@ -33,8 +33,10 @@ def with_measurements(
     if clash := [name for name in found if name in data.types]:
         raise InputError(f"{table.source}: {listing(clash)} is the name of both an event and a variable. Rename one.")
     limits = require_limits(limits, list(found))
-    subject = roster.locate(table)
-    time = clock.column(table, time_column(table), subject)
+    subject, is_used = roster.locate(table), np.zeros(len(table), bool)
+    is_used[np.concatenate([rows for rows, _ in found.values()])] = True
+    time = np.full(len(table), -np.inf)  # other rows, such as the static ones of MEDS, need none
+    time[is_used] = clock.column(table.rows(is_used), time_column(table), subject[is_used])
     time, in_time = until_end(subject, time, data.start, data.end, table.reader, "rows of measurements")
     possible = {}
     for position, (name, (rows, value)) in enumerate(found.items()):

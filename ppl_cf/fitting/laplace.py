@@ -42,13 +42,14 @@ def bend(move: np.ndarray) -> np.ndarray:
     return np.asarray(2 * np.log(np.logaddexp(0, np.maximum(move / BEND, -100)) * BEND))
 
 
-def curvature(density: Density, mode: np.ndarray) -> Frame:
+def curvature(density: Density, mode: np.ndarray, information: np.ndarray | None = None) -> Frame:
     """Under proper priors the frame guides a chain, which corrects it.
 
     Under flat priors nothing corrects it, so it holds still each parameter that has little or no curvature, to be
     profiled instead.
     """
-    information = density.differences(mode).information
+    if information is None:
+        information = density.differences(mode).information
     information = (information + information.T) / 2
     if not density.problem.flat:
         return Frame(mode, _inverse_root(information, either_sign=True), density.on_log_scale)

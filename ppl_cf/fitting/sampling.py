@@ -73,8 +73,10 @@ def mixing(posterior: Values) -> tuple[float, float]:
 @in_float64
 def draw_posterior(density: Density, mode: Values, options: FitOptions) -> Draws:
     """Draws around the mode, the same widened to the cluster-robust spread, and what they cannot say."""
-    problem, frame = density.problem, curvature(density, density.point(mode))
-    estimates = jackknives(density, frame) if options.robust else []
+    problem, point = density.problem, density.point(mode)
+    information, scores = density.differences(point)
+    frame = curvature(density, point, information)
+    estimates = jackknives(density, frame, scores) if options.robust else []
     excess = excess_root(frame, estimates)
     profiled = profiles(density, frame, _dispersion(frame, excess)) if problem.flat else []
     draws = _run_chains(density, frame, profiled, options)

@@ -9,6 +9,9 @@ short. A_g in full would cost p^2 passes over the records, so each parameter is 
 itself, and the combination of the others that it is most confounded with. That is exact for two parameters, such as a
 baseline and a rate ratio. The degrees of freedom are Satterthwaite's, 1 / sum_g share_g^2 / (1 - leverage_g), where
 share_g is the cluster's part of the parameter's variance. For two arms these are Welch's.
+
+A plane takes five passes over the records. So in a large model only the treatments' effects get one. For the other
+parameters a cluster's share and leverage are both taken as its part of all the squared, whitened scores.
 """
 
 from typing import NamedTuple
@@ -21,6 +24,7 @@ from ppl_cf.fitting.density import Density
 from ppl_cf.fitting.laplace import REGULAR, Frame, bend
 
 STEP = 0.02  # of the finite differences, in standard deviations
+MOST_PLANES = 100  # parameters; a model with more is large
 LEAST_CLUSTERS = 3
 LEAST_DF = 1.5  # with fewer, the spread between clusters is as good as unknown: t has no mean at 1
 MOST_LEVERAGE = 2 / 3  # beyond this, the other clusters say too little for one Newton step to mean anything
@@ -40,7 +44,7 @@ class Jackknife(NamedTuple):
         return np.asarray(moves.T @ moves)
 
 
-def jackknives(density: Density, frame: Frame) -> list[Jackknife]:
+def jackknives(density: Density, frame: Frame, scores: np.ndarray) -> list[Jackknife]:
     """By subject, and then by group if there are several and they are not just the subjects. One subject has none."""
     group = np.unique(density.problem.data.group, return_inverse=True)[1]
     if len(group) < 2:
@@ -56,11 +60,24 @@ def jackknives(density: Density, frame: Frame) -> list[Jackknife]:
         sums = (np.stack([np.bincount(member, row) for row in derivatives], 1) for member in clusterings)
         return [_leave_out(one, plane[0, index]) for one in sums]
 
-    found = []
-    for parameters in zip(*in_parallel(analyse, range(len(frame.centre))), strict=True):
-        moves, df = map(np.array, zip(*parameters, strict=True))
-        found.append(Jackknife(moves.T, df))
+    found = [_from_scores(scores, member, frame) for member in clusterings]
+    has_plane = np.isin(density.labels, list(density.problem.treatment_of)) | (len(frame.centre) <= MOST_PLANES)
+    planes = np.flatnonzero(has_plane).tolist()
+    for index, by_clustering in zip(planes, in_parallel(analyse, planes), strict=True):
+        for estimate, own in zip(found, by_clustering, strict=True):
+            estimate.moves[:, index], estimate.df[index] = own
     return found
+
+
+def _from_scores(scores: np.ndarray, member: np.ndarray, frame: Frame) -> Jackknife:
+    """`scores` is [subject, parameter], and `member` each subject's cluster."""
+    whitened = np.zeros((member.max() + 1, len(frame.centre)))
+    np.add.at(whitened, member, scores @ frame.factor)
+    whitened -= whitened.mean(0)
+    share = (whitened**2).sum(1) / ((whitened**2).sum() + 1e-300)
+    rest = 1 - np.minimum(share, MOST_LEVERAGE)
+    moves = -whitened @ frame.factor.T / rest[:, None]
+    return Jackknife(moves - moves.mean(0), np.full(len(frame.centre), 1 / (np.sum(share**2 / rest) + 1e-6)))
 
 
 def _plane(factor: np.ndarray, whiten: np.ndarray, index: int) -> np.ndarray:

@@ -147,7 +147,11 @@ class GPProblem:
         columns = {"value": data.value[scored], "time": data.time[scored], "subject_position": data.subject[scored]}
         dims = {name: ["measurement"] for name in columns}
         if self.settings.actions:
-            doses = dict(zip(("dose_subject_position", "dose_time", "dose_kind"), doses_of(data), strict=True))
+            doses = {
+                "dose_subject_position": data.dose_subject,
+                "dose_time": data.dose_time,
+                "dose_kind": data.dose_kind,
+            }
             columns, dims = columns | doses, dims | {name: ["dose"] for name in doses}
         return columns, dims, {}
 

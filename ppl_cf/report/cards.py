@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ppl_cf.data.ids import Among
 from ppl_cf.diagnostics.verdict import Verdict
+from ppl_cf.fitting.problem import Problem
 from ppl_cf.policy import rewards
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
 from ppl_cf.report import wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Table, Text, own_table
-from ppl_cf.report.results import WhatIfResult
+from ppl_cf.report.results import FitResult, WhatIfResult
 
 UNVOUCHED = "The records cannot vouch for these rules. Do not act on them."
 UNSCORED = "This does not say whether the rules beat observed practice. Evaluate them before acting on them."
@@ -46,6 +49,14 @@ def whatif_title(label: str, name: str | None) -> str:
 def with_doubts(card: Card, doubts: Sequence[str]) -> Card:
     blocks = [*(Text(doubt, "fail") for doubt in doubts), *card.blocks]
     return Card(card.title, blocks, card.tone or ("warn" if doubts else ""))
+
+
+def unless_from(fit: FitResult[Problem], source: FitResult[Problem], card: Card) -> Card:
+    """The card, with a doubt if its `source` is not the page's fit."""
+    own, theirs = fit.centre, source.centre
+    if theirs.keys() == own.keys() and all(np.array_equal(theirs[site], own[site]) for site in own):
+        return card
+    return with_doubts(card, ["This comes from another fit than the one that this page describes."])
 
 
 def whatif_card(whatif: WhatIfResult, among: Among = "all", name: str | None = None) -> Card:

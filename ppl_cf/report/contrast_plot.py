@@ -51,4 +51,4 @@ def plot_contrast(
         tidy(above, name if is_answered else f"{name} (the records cannot answer)", 30)
         tidy(below)
     note = f"For new subjects like these, with nobody lost to follow-up. Bands are {100 * prob:g}% intervals."
-    return finish(figure, "Two strategies", legend, note, [*doubts, *([verdict.headline] if verdict.objects else [])])
+    return finish(figure, "Two strategies", legend, note, doubts)

@@ -12,7 +12,9 @@ from ppl_cf.hawkes.terms import TERMS
 from ppl_cf.hawkes.terms.term import names_of
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
+from ppl_cf.report.cohort import baseline_table
 from ppl_cf.report.family import Question
+from ppl_cf.report.methods import methods_paragraph
 from ppl_cf.report.results import EventFitResult, WhatIfResult
 from ppl_cf.report.wording import number, unit_of
 
@@ -79,7 +81,11 @@ class EventFamily:
             text += f" {len(np.unique(data.gaps.subject)):,} subjects have gaps in what could be recorded."
         counts = data.summary().rename(columns={"history": "before the start"})
         values = [own_table(data.value_summary())] if data.variables else []
-        return [Text(text), own_table(counts), *values, Bullets(data.notes)]
+        baseline = table(baseline_table(data), "Shares, or means with standard deviations, by treatment at any time.")
+        return [Text(text), Bullets(data.notes), baseline, own_table(counts), *values]
+
+    def methods(self) -> list[Block]:
+        return [] if self.fit.options.method == "given" else [Text(methods_paragraph(self.fit))]
 
     def model_parts(self) -> list[Part]:
         parts = [self._states(), self._time()]
@@ -252,10 +258,7 @@ class EventFamily:
 
     def whatif_card[T: WhatIfResult](self, question: Question[T]) -> Card:
         name, whatif, among = question
-        card, theirs, own = cards.whatif_card(whatif, among, name), whatif.fit.centre, self.fit.centre
-        if theirs.keys() == own.keys() and all(np.array_equal(theirs[site], own[site]) for site in own):
-            return card
-        return cards.with_doubts(card, ["This comes from another fit than the one that this page describes."])
+        return cards.unless_from(self.fit, whatif.fit, cards.whatif_card(whatif, among, name))
 
     def whatif_details[T: WhatIfResult](self, question: Question[T]) -> Card:
         from ppl_cf.report.whatif_plots import plot_incidence, plot_timeline, typical_subject

@@ -20,16 +20,18 @@ from ppl_cf.policy.value import Value
 from ppl_cf.priors import describe_prior
 from ppl_cf.report import cards
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, render, table
+from ppl_cf.report.comparison import Comparison
 from ppl_cf.report.family import Family, Question
-from ppl_cf.report.results import FitResult
+from ppl_cf.report.results import ContrastResult, FitResult
 from ppl_cf.report.wording import listed, quietly
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["Question", "Section", "build_page"]
+__all__ = ["Comparison", "Question", "Section", "build_page"]
 
 type WhatIfs[T] = T | Question[T] | Sequence[T | Question[T]] | Mapping[str, T]
+type Contrasts = ContrastResult | Comparison | Sequence[ContrastResult | Comparison] | Mapping[str, ContrastResult]
 
 PACKAGES = ("ppl-cf", "jax", "numpyro", "numpy", "pandas", "arviz-stats", "arviz-plots")
 GIVEN = "These parameters were given, not fitted. Nothing here is evidence, and intervals hold only chance."
@@ -44,6 +46,28 @@ class Section(NamedTuple):
     figures: Sequence[Figure] | Mapping[str, Figure] = ()
 
 
+class Shown(NamedTuple):
+    """A contrast as the page has it."""
+
+    card: Card
+    details: Card
+    settings: str
+
+    @classmethod
+    def of(cls, comparison: Comparison, fit: FitResult[Problem]) -> Shown:
+        card = cards.unless_from(fit, comparison.contrast.fit, comparison.card())
+        return cls(card, comparison.details(), comparison.settings)
+
+
+def shown_contrasts(contrasts: Contrasts | None, fit: FitResult[Problem]) -> list[Shown]:
+    if isinstance(contrasts, Mapping):
+        contrasts = [Comparison(name, contrast) for name, contrast in contrasts.items()]
+    comparisons = [one if isinstance(one, Comparison) else Comparison(None, one) for one in _as_list(contrasts)]
+    for one in comparisons:
+        _require(one.contrast, ContrastResult, "Each of `contrasts` is the result of `fit.contrast`")
+    return [Shown.of(one, fit) for one in comparisons]
+
+
 def build_page[WhatIfT](
     fit: FitResult[Problem],
     family: Family[WhatIfT],
@@ -53,6 +77,7 @@ def build_page[WhatIfT](
     value: Value | None,
     effects: pd.DataFrame | None,
     sections: Section | Sequence[Section],
+    contrasts: Sequence[Shown],
 ) -> str:
     questions = _questions(whatifs, family)
     own_parts = [_own_part(section) for section in _as_list(sections)]
@@ -62,7 +87,7 @@ def build_page[WhatIfT](
     checks = fit.check()  # first, because the draws that it makes may add to the fit's doubts
     effects = quietly(fit.effects) if effects is None else effects
 
-    asked = [family.whatif_card(question) for question in questions]
+    asked = [one.card for one in contrasts] + [family.whatif_card(question) for question in questions]
     asked += [cards.rules_card(policy, value)] if policy or value else []
     # The fit's own doubts head the page, and need not head every card too.
     alerts = _alerts(fit, checks)
@@ -72,27 +97,35 @@ def build_page[WhatIfT](
     if len(effects):
         effect_blocks = [picture(family.effect_figure(effects)), *family.effect_details(effects)]
         effect_blocks += [Fold("Each treatment in words", by_treatment)] if asked else []
-    parts = [
+    settings = {f"contrast\N{NO-BREAK SPACE}{index}": one.settings for index, one in enumerate(contrasts, start=1)}
+    for index, question in enumerate(questions, start=1):
+        settings[f"what-if\N{NO-BREAK SPACE}{index}"] = family.whatif_settings(question)
+    main = [
         Part("The answer", _answer(asked or by_treatment, checks)),
+        Part("Who was studied", family.data()),
+        Part("The strategies side by side", [one.details for one in contrasts]),
         Part(
             "What it rests on",
             [Text("The answers are causal only if all of this holds."), Bullets(family.assumptions())],
         ),
-        Part("The data", family.data()),
+        Part("Methods", family.methods()),
+    ]
+    appendix = [
         *family.model_parts(),
         Part("Effects", effect_blocks),
         Part("What-ifs", [family.whatif_details(question) for question in questions]),
         Part("Rules", _rules(policy, value)),
         *own_parts,
         Part("Checks", _checks(fit, checks)),
-        Part("Seeds and versions", _provenance(fit, [family.whatif_settings(one) for one in questions], policy)),
+        Part("Seeds and versions", _provenance(fit, settings, policy)),
     ]
     return render(
         "page.html",
         title=title or "What would have happened?",
         subtitle=f"{family.size()} \N{MIDDLE DOT} written {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         alerts=alerts,
-        parts=[part for part in parts if part.blocks],
+        main=[part for part in main if part.blocks],
+        appendix=[part for part in appendix if part.blocks],
     )
 
 
@@ -174,14 +207,14 @@ def _checks(fit: FitResult[Problem], checks: pd.DataFrame) -> list[Block]:
     return [*blocks, Fold("Every parameter", [own_table(fit.summary(), "Estimates with 90% intervals.")])]
 
 
-def _provenance(fit: FitResult[Problem], whatif_settings: list[str], policy: TunedRules | None) -> list[Block]:
+def _provenance(fit: FitResult[Problem], settings: Mapping[str, str], policy: TunedRules | None) -> list[Block]:
     def spelled(options: FitOptions | OptimizeOptions) -> str:
         chosen = {name: value for name, value in vars(options).items() if name != "progress" and value is not None}
         return ", ".join(f"{name}={value}" for name, value in chosen.items())
 
     rows = [("model", repr(fit.problem.settings).splitlines()[0]), ("fit", spelled(fit.options))]
     rows.append(("draws", f"{fit.n_draws:,} of the parameters"))
-    rows += [(f"what-if\N{NO-BREAK SPACE}{index}", one) for index, one in enumerate(whatif_settings, start=1)]
+    rows += settings.items()
     rows += [("rules", spelled(policy.options))] if policy else []
     versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in PACKAGES)]
     rows.append(("versions", ", ".join(versions)))

@@ -1,7 +1,7 @@
 """What the report reads of a fit and of a what-if. Anything with these members can be reported."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,25 @@ class EventFitResult(FitResult[HawkesProblem], Protocol):
 
 class TraceFitResult(FitResult[GPProblem], Protocol):
     def classes(self, *, draws: int) -> pd.DataFrame: ...
+
+
+@runtime_checkable
+class ContrastResult(Protocol):
+    """Two strategies for a population."""
+
+    labels: tuple[str, str]
+    horizon: float
+    draws: int
+    seed: int
+
+    @property
+    def fit(self) -> EventFitResult: ...
+    @property
+    def verdict(self) -> Verdict: ...
+
+    def summary(self, time: float | None, *, by: str | None, prob: float) -> pd.DataFrame: ...
+    def risks(self, time: float | None, *, by: str | None, prob: float) -> pd.DataFrame: ...
+    def curves(self, of: Literal["risks", "totals"], *, prob: float) -> pd.DataFrame: ...
 
 
 class WhatIfResult(Protocol):

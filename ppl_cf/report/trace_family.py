@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def trace_whatif_card(whatif: TraceWhatIf, among: Among = "all", name: str | None = None) -> Card:
     row = wording.quietly(whatif.summary, str(among)).loc["value"]
-    text = f"The mean value would have been {number(row['counterfactual'])} instead of {number(row['observed'])}"
+    text = "The mean value would have been {} instead of {}".format(*wording.figures(row, "counterfactual", "observed"))
     whom = f"Means over {row['subjects']:,.0f} subjects ({among}), of whom the change touched {row['touched']:,.0f}."
     blocks: list[Block] = [Bullets([f"{text}, {wording.change(row)}"]), Text(" ".join([whom, *whatif.notes]), "aside")]
     if whatif.doubts:
@@ -37,6 +37,9 @@ class TraceFamily:
 
     def size(self) -> str:
         return f"{self.traces.n_subjects:,} subjects and {len(self.traces.time):,} measurements"
+
+    def methods(self) -> list[Block]:
+        return []
 
     def assumptions(self) -> list[str]:
         scale = "multiplies" if self.traces.transform == "log" else "adds to"

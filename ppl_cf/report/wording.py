@@ -23,6 +23,15 @@ def number(value: float, sign: str = "") -> str:
     return f"{value:{sign}.3g}" if value else "0"
 
 
+def as_precise_as(width: float, value: float, sign: str = "") -> str:
+    """To the last of two significant digits of an interval's `width`."""
+    if not 1e-6 < width < 1e12:
+        return number(value, sign)
+    decimals = 1 - math.floor(math.log10(float(f"{width:.2g}")))
+    rounded = round(float(f"{value:.12g}"), decimals)
+    return f"{rounded:{sign},.{max(decimals, 0)}f}" if rounded else f"{0:.{max(decimals, 0)}f}"
+
+
 def listed(names: Iterable[object]) -> str:
     *most, last = map(str, names)
     return f"{', '.join(most)} and {last}" if most else last
@@ -79,11 +88,13 @@ def changes(whatif: WhatIfResult, among: Among = "all") -> dict[str, str]:
     data, sentences = whatif.data, {}
     for name, row in quietly(whatif.summary, among).loc[outcome_rows(data)].iterrows():
         unit = "" if name in data.outcomes else f" {unit_of(data)}"
-        counts = f"{number(row['counterfactual'])}{unit} per subject instead of {number(row['observed'])}"
+        changed, observed = figures(row, "counterfactual", "observed")
+        counts = f"{changed}{unit} per subject instead of {observed}"
         sentences[name] = f"{name}: {counts}, {change(row)}"
     for name, row in quietly(whatif.risks, among).iterrows() if data.terminal else ():
-        risks = f"a risk of {row['counterfactual']:.1%} instead of {row['observed']:.1%}"
-        points = change(row[["difference", "lower", "upper"]] * 100, " points")
+        percent = row[["counterfactual", "observed", "difference", "lower", "upper"]] * 100
+        risks = "a risk of {}% instead of {}%".format(*figures(percent, "counterfactual", "observed"))
+        points = change(percent, " points")
         sentences[name] = f"{name}: {risks} by {number(data.censoring.horizon)} {unit_of(data)}, {points}"
     return sentences
 
@@ -94,14 +105,20 @@ def answers(whatif: WhatIfResult, among: Among = "all") -> list[str]:
     return [text for name, text in changes(whatif, among).items() if verdict.answers(name)]
 
 
-def change(row: pd.Series, unit: str = "") -> str:
+def figures(row: pd.Series, *columns: str, sign: str = "") -> list[str]:
+    """With as many digits as the row's interval supports."""
+    return [as_precise_as(row["upper"] - row["lower"], row[column], sign) for column in columns]
+
+
+def change(row: pd.Series, unit: str = "", prob: float = 0.9) -> str:
     """The end of a sentence, from a row with a difference and its bounds."""
-    difference, lower, upper = (number(row[column], "+") for column in ("difference", "lower", "upper"))
-    return f"a change of {difference}{unit} {interval(lower, upper)}.{_either_way(row['lower'], row['upper'], 0)}"
+    difference, lower, upper = figures(row, "difference", "lower", "upper", sign="+")
+    bounds = interval(lower, upper, prob)
+    return f"a change of {difference}{unit} {bounds}.{_either_way(row['lower'], row['upper'], 0)}"
 
 
-def interval(lower: str, upper: str) -> str:
-    return f"(90% interval {lower} to {upper})"
+def interval(lower: str, upper: str, prob: float = 0.9) -> str:
+    return f"({100 * prob:g}% interval {lower} to {upper})"
 
 
 def _either_way(lower: float, upper: float, none: float) -> str:

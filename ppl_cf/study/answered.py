@@ -1,23 +1,25 @@
 """Finished answers, for studies of either kind: what-ifs in a form that can be kept, and what is said beside them."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from ppl_cf.api.base import UserFit
 from ppl_cf.diagnostics.finding import NOT_POSSIBLE
+from ppl_cf.policy.policy import TunedRules
+from ppl_cf.policy.value import Value
 from ppl_cf.report.blocks import Card, Text
 from ppl_cf.report.family import Family, Question
-from ppl_cf.report.page import Section
+from ppl_cf.report.page import Section, Shown, build_page
+from ppl_cf.storage.atomic import write_atomically
 
 
 @dataclass(frozen=True, eq=False)
 class Answered:
-    """A what-if as its tables, words and pictures: all that the results need of it."""
+    """A what-if or a contrast as its tables, words and pictures: all that the results need of it."""
 
     name: str
     tables: Mapping[str, pd.DataFrame]  # its rows of each file, by the file's name without the suffix
@@ -72,11 +74,18 @@ def write_report(
     sections: Sequence[Section],
     failures: Sequence[str],
     path: Path,
-    **keywords: Any,
+    *,
+    title: str,
+    effects: pd.DataFrame | None,
+    policy: TunedRules | None = None,
+    value: Value | None = None,
+    contrasts: Sequence[Answered] = (),
 ) -> None:
-    """`fit.report`, with the same keywords."""
-    view = copy.copy(fit)
-    vars(view)["family"] = _AnsweredFamily(fit.family)
+    """`fit.report`, for answers that are made already."""
     if failures:
         sections = [Section("Steps that failed", list(failures)), *sections]
-    view.report(path, whatifs=[Question(one.name, one) for one in whatifs], sections=list(sections), **keywords)
+    questions = [Question(one.name, one) for one in whatifs]
+    shown = [Shown(one.card, one.details, one.settings) for one in contrasts if one.details]
+    family = cast("Family[Answered]", _AnsweredFamily(fit.family))
+    page = build_page(fit, family, title, questions, policy, value, effects, list(sections), shown)
+    write_atomically(path, page.encode())

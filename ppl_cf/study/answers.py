@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from typing import Any
 
 import pandas as pd
 
@@ -17,13 +18,15 @@ from ppl_cf.diagnostics.sensitivity_priors import prior_sensitivity
 from ppl_cf.diagnostics.sensitivity_tipping import tipping_point
 from ppl_cf.errors import InputError, RunawayError
 from ppl_cf.policy.value import Value
+from ppl_cf.report.comparison import Comparison
 from ppl_cf.report.family import Question
 from ppl_cf.report.wording import describe_whatif, quietly
 from ppl_cf.study.answered import Answered, cautions_of
-from ppl_cf.study.spec import Asked, Study
+from ppl_cf.study.questions import Asked, Contrasted
+from ppl_cf.study.spec import Study
 from ppl_cf.study.spelling import POLICY
 from ppl_cf.study.steps import POLICY_FILE, Steps
-from ppl_cf.study.tables import whatif_rows
+from ppl_cf.study.tables import contrast_rows, whatif_rows
 from ppl_cf.study.writers import as_png
 
 
@@ -34,6 +37,7 @@ class Answers:
     study: Study
     fit: HawkesFit
     whatifs: list[tuple[Asked, Answered]] = field(default_factory=list)
+    contrasts: list[tuple[Contrasted, Answered]] = field(default_factory=list)
     policy: Policy | None = None
     value: Value | None = None
     effects: pd.DataFrame | None = None
@@ -45,7 +49,7 @@ class Answers:
 
 
 def answer_questions(study: Study, steps: Steps, *, plots: bool = False) -> Answers:
-    """The fit and its checks, the optimised rules, the what-ifs and the rules' value."""
+    """The fit and its checks, the optimised rules, the what-ifs, the contrasts and the rules' value."""
     fit = steps.fit(study.model.fit, study.data, study.fit)
     answers, tuning = Answers(study, fit), (study.rules, study.reward, replace(study.optimize, progress=None))
     if study.reward is not None:
@@ -60,6 +64,10 @@ def answer_questions(study: Study, steps: Steps, *, plots: bool = False) -> Answ
                 plot = partial(_with_plots, answered, asked, replay)
                 answered = steps.run(f"Plotting: {asked.name}", settings, plot) or answered
             answers.whatifs.append((asked, answered))
+    for both in study.contrasts:
+        depends_on = (both, tuned if POLICY in both.first + both.second else None)
+        if answered := steps.run(f"Contrast: {both.name}", depends_on, partial(_contrasted, answers, both)):
+            answers.contrasts.append((both, answered))
     if answers.policy is not None and study.evaluate is not None:
         evaluate = partial(fit.evaluate, answers.policy, **study.evaluate)
         # Rules that the verdict refuses are not advised, so nothing is lost with their score.
@@ -106,11 +114,25 @@ def _noted[T](result: T | Finding | None, fit: HawkesFit) -> T | None:
     return result
 
 
-def _replayed(answers: Answers, asked: Asked) -> Counterfactual:
-    if POLICY in asked.changes and answers.policy is None:
+def _with_policy(changes: list[Any], policy: Policy | None) -> list[Any]:
+    if POLICY in changes and policy is None:
         raise InputError("there are no optimised rules to follow.")
-    changes = [answers.policy if answers.policy and change == POLICY else change for change in asked.changes]
-    return answers.fit.counterfactual(changes, **asked.keywords)
+    return [policy if change == POLICY else change for change in changes]
+
+
+def _replayed(answers: Answers, asked: Asked) -> Counterfactual:
+    return answers.fit.counterfactual(_with_policy(asked.changes, answers.policy), **asked.keywords)
+
+
+def _contrasted(answers: Answers, asked: Contrasted) -> Answered:
+    first, second = (_with_policy(side, answers.policy) for side in (asked.first, asked.second))
+    contrast = answers.fit.contrast(first, second, **asked.keywords)
+    both, verdict = Comparison(asked.name, contrast, **asked.shown), contrast.verdict
+    plots = {"": as_png(both.figure())} if verdict.answerable else {}
+    tables = {"contrasts": contrast_rows(both)}
+    return Answered(
+        asked.name, tables, both.text(), both.card(), both.settings, (), verdict.answerable, both.details(), plots
+    )
 
 
 def _answered(asked: Asked, replay: Callable[[], Counterfactual]) -> Answered:

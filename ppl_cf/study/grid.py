@@ -18,7 +18,7 @@ from ppl_cf.study.job import Job, Results
 from ppl_cf.study.spec import Study, study_from
 from ppl_cf.study.steps import Steps, records_key
 from ppl_cf.study.sweep import settings_of, sweep
-from ppl_cf.study.tables import NO_OBJECTION, policy_rows, value_rows, whatifs_table
+from ppl_cf.study.tables import NO_OBJECTION, answers_table, policy_rows, value_rows
 from ppl_cf.study.writers import csv_of, png_of
 
 OWN_KEYS = {"workers": int, "scheduler": str}
@@ -37,6 +37,8 @@ def sweep_job(document: Document, path: Path) -> Job:
         require_count(own.get("workers", 2), "workers")
         grid = dict(_flattened({key: value for key, value in document["sweep"].items() if key not in OWN_KEYS}))
         settings = settings_of(grid)
+        if study.contrasts:
+            raise InputError("A sweep compares what-ifs and rules. Run the [[contrast]] in a study of its own.")
         if not study.whatifs and study.reward is None:
             raise InputError("There is nothing to compare. Add a [[whatif]], or a [[rule]] and a [reward].")
         for setting in settings:
@@ -148,7 +150,7 @@ def _answer_rows(answers: Answers) -> list[pd.DataFrame]:
     """Each what-if's change in each outcome, the chance of each advice, and the rules' gains."""
     data, cautions, parts = answers.study.data, answers.cautions, []
     if answers.whatifs:
-        rows = whatifs_table([whatif for _, whatif in answers.whatifs], cautions)
+        rows = answers_table("whatifs", [whatif for _, whatif in answers.whatifs], cautions)
         rows = rows[rows["event"].isin(data.outcomes + data.terminal)]
         quantity = "change in " + rows["event"] + " (" + rows["measure"] + ")"
         parts.append(rows.assign(question=rows["whatif"], quantity=quantity, estimate=rows["difference"]))

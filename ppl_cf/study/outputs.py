@@ -15,7 +15,7 @@ from ppl_cf.study.answers import Answers
 from ppl_cf.study.job import Results, Writer
 from ppl_cf.study.spec import Study
 from ppl_cf.study.steps import Steps
-from ppl_cf.study.tables import effect_rows, parameter_rows, policy_rows, value_rows, whatifs_table
+from ppl_cf.study.tables import answers_table, effect_rows, parameter_rows, policy_rows, value_rows
 from ppl_cf.study.writers import csv_of, png_of
 
 
@@ -35,6 +35,8 @@ def table_names(study: Study) -> tuple[str, ...]:
     names += [f"sensitivity-placebo-{index + 1}" for index in range(len(as_names(study.sensitivity.placebo)))]
     if study.whatifs:
         names.append("whatifs")
+    if study.contrasts:
+        names.append("contrasts")
     if study.reward is not None:
         names += ["policy", "policy-support", "value"]
     return tuple(names)
@@ -44,6 +46,8 @@ def _summary(answers: Answers) -> str:
     study, data = answers.study, answers.study.data
     size = f"{data.n_subjects:,} subjects, {data.scored.sum():,} events, {answers.fit.problem.components} state(s)"
     blocks = [f"{study.title}: {size}", "\n".join(answers.cautions)]
+    for _, both in answers.contrasts:
+        blocks.append("\n".join(line for line in both.text.splitlines() if line.strip() not in answers.cautions))
     whatifs = [whatif.text.splitlines() for _, whatif in answers.whatifs]
     # What holds for every what-if is said once.
     shared = [f"  {note}" for note in _shared_notes(answers)]
@@ -81,8 +85,9 @@ def _tables(answers: Answers) -> dict[str, Callable[[], pd.DataFrame]]:
     """By file name, without the suffix."""
     fit, cautions = answers.fit, answers.cautions
     tables: dict[str, Callable[[], pd.DataFrame]] = {"parameters": partial(parameter_rows, fit, cautions)}
-    if answers.whatifs:
-        tables["whatifs"] = partial(whatifs_table, [whatif for _, whatif in answers.whatifs], cautions)
+    for name, found in (("whatifs", answers.whatifs), ("contrasts", answers.contrasts)):
+        if found:
+            tables[name] = partial(answers_table, name, [one for _, one in found], cautions)
     if answers.effects is not None:
         tables["effects"] = partial(effect_rows, fit, answers.effects, cautions)
     if answers.policy is not None:
@@ -102,6 +107,10 @@ def _plots(answers: Answers) -> dict[str, Writer]:
         number = [one.name for one in answers.study.whatifs].index(asked.name) + 1
         for ending, content in whatif.plots.items():
             plots[f"whatif-{number}{ending}.png"] = partial(write_atomically, content=content)
+    for contrasted, both in answers.contrasts:
+        for content in both.plots.values():
+            number = answers.study.contrasts.index(contrasted) + 1
+            plots[f"contrast-{number}.png"] = partial(write_atomically, content=content)
     if answers.policy is not None:
         plots["policy.png"] = png_of(answers.policy.plot)
     return plots
@@ -114,5 +123,15 @@ def _report(answers: Answers, steps: Steps, first: Sequence[Section], path: Path
         sections.append(Section(study.title, [*study.sentences, study.explanation], tables))
     # Where the simulations behind the average effects failed, those just after a dose need none.
     effects = quietly(partial(fit.effects, average=False)) if answers.effects is None else answers.effects
-    parts = {"title": answers.study.title, "policy": answers.policy, "value": answers.value, "effects": effects}
-    write_report(fit, [whatif for _, whatif in answers.whatifs], sections, steps.failures, path, **parts)
+    write_report(
+        fit,
+        [whatif for _, whatif in answers.whatifs],
+        sections,
+        steps.failures,
+        path,
+        title=answers.study.title,
+        effects=effects,
+        policy=answers.policy,
+        value=answers.value,
+        contrasts=[both for _, both in answers.contrasts],
+    )

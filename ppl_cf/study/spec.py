@@ -3,41 +3,27 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from ppl_cf.api.hawkes import Hawkes
-from ppl_cf.counterfactual.plan import make_plan
 from ppl_cf.counterfactual.replay import Rollouts
 from ppl_cf.counterfactual.rules import Rule, make_agent
-from ppl_cf.counterfactual.whatif import WhatIf, members_of
 from ppl_cf.data.events import read_events
 from ppl_cf.data.names import as_names
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.sensitivity_tipping import PLAUSIBLE_BIAS
-from ppl_cf.errors import InputError, require_count, require_known, require_number
+from ppl_cf.errors import InputError, require_known, require_number
 from ppl_cf.fitting.options import FitOptions
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.limits import require_within
 from ppl_cf.policy.optimise import OptimizeOptions
 from ppl_cf.policy.rewards import Reward, checked_reward
 from ppl_cf.policy.value import RIVALS
 from ppl_cf.study.document import Document, build, checked, hints_of, located, read_each, within
 from ppl_cf.study.feasible import bound_model, check_grid, check_placebo, check_scoring, check_tuning
-from ppl_cf.study.spelling import CHANGE_KEYS, POLICY, changes_from, model_from, reward_from, rule_from
+from ppl_cf.study.questions import Asked, Contrasted, check_replay, check_seed, contrast_from, whatif_from
+from ppl_cf.study.spelling import POLICY, model_from, reward_from, rule_from
 
 TABLES = ("data", "model", "fit", "reward", "optimize", "evaluate", "sensitivity", "sweep")
-LARGEST_SEED = 2**63 - 2  # replays hold a seed in 64 bits, and scoring also uses the next one
-REPLAY_KEYS = hints_of(WhatIf.__init__, without=("self", "fit", "intervention"))
-WHATIF_KEYS = {"name": str, "among": str | Sequence[str | int], "changes": Sequence[Mapping]}
-
-
-class Asked(NamedTuple):
-    """One [[whatif]]."""
-
-    name: str
-    changes: list[Any]
-    among: Any
-    keywords: Document  # of `counterfactual`
+LISTS = ("whatif", "contrast", "rule")
 
 
 @dataclass(frozen=True)
@@ -58,6 +44,7 @@ class Study:
     model: Hawkes
     fit: FitOptions
     whatifs: list[Asked]
+    contrasts: list[Contrasted]
     rules: list[Rule]
     reward: Reward | None  # None where the rules are only followed as written
     optimize: OptimizeOptions
@@ -84,27 +71,39 @@ def study_from(document: Document, path: Path) -> Study:
     check_grid(problem)
     rules = read_each(document, "rule", lambda table: _rule(table, data))
     reward = section("reward", lambda table: _reward(table, data)) if "reward" in document else None
-    whatifs = read_each(document, "whatif", lambda table: _asked({"seed": seed} | table, problem, rules))
+    whatifs = read_each(document, "whatif", lambda table: whatif_from({"seed": seed} | table, problem, rules))
     sensitivity = section("sensitivity", lambda table: _sensitivity(table, problem, seed))
-    _check_parts_agree(document, whatifs, rules)
+    contrasts = read_each(document, "contrast", lambda table: contrast_from({"seed": seed} | table, problem, rules))
+    _check_parts_agree(document, whatifs, contrasts, rules)
     if rules and reward is not None:
         check_tuning(data, rules, optimize)
         if evaluate is not None:
             section("evaluate", lambda _: check_scoring(problem, rules, optimize.seed))
     title = document.get("title", path.stem)
     return Study(
-        title, seed, data, model, fit, whatifs, rules, reward if rules else None, optimize, evaluate, sensitivity
+        title,
+        seed,
+        data,
+        model,
+        fit,
+        whatifs,
+        contrasts,
+        rules,
+        reward if rules else None,
+        optimize,
+        evaluate,
+        sensitivity,
     )
 
 
 def _check_outline(document: Document) -> None:
-    for name in ("whatif", "rule"):
+    for name in LISTS:
         if isinstance(document.get(name), dict):
             raise InputError(f"Write [[{name}]], with two brackets: there may be several.")
     for name in TABLES:
         if isinstance(document.get(name), list):
             raise InputError(f"Write [{name}], with one bracket: there is only one.")
-    lists = dict.fromkeys(("whatif", "rule"), Sequence[Mapping])
+    lists = dict.fromkeys(LISTS, Sequence[Mapping])
     checked(document, {"title": str, "seed": int} | dict.fromkeys(TABLES, Mapping) | lists, required=["data"])
 
 
@@ -114,9 +113,13 @@ def require_own_names(what: str, names: list[str]) -> None:
             raise InputError(f"Two {what} are called {name!r}. Give each a `name` of its own.")
 
 
-def _check_parts_agree(document: Document, whatifs: list[Asked], rules: list[Rule]) -> None:
+def _check_parts_agree(
+    document: Document, whatifs: list[Asked], contrasts: list[Contrasted], rules: list[Rule]
+) -> None:
     require_own_names("what-ifs", [asked.name for asked in whatifs])
+    require_own_names("contrasts", [asked.name for asked in contrasts])
     changes = [change for asked in whatifs for change in asked.changes]
+    changes += [change for asked in contrasts for change in asked.first + asked.second]
     tunes = "optimize" in document or "evaluate" in document or POLICY in changes
     if tunes and not rules:
         raise InputError("[optimize] and [evaluate] need a [[rule]].")
@@ -141,33 +144,15 @@ def fit_options(table: Document, priors: object) -> FitOptions:
     return options
 
 
-def check_seed(seed: int) -> None:
-    require_count(seed, "seed", least=0)
-    if seed > LARGEST_SEED:
-        raise InputError(f"`seed` is at most {LARGEST_SEED}, not {seed}.")
-
-
-def check_drawing(table: Document, least: int) -> None:
-    check_seed(table.get("seed", 0))
-    require_count(table.get("draws", least), "draws", least)
-    require_within("draws", table.get("draws", least), "Ask for fewer `draws`.")
-
-
-def _check_replay(table: Document) -> None:
-    require_known(table.get("coupling", "separate"), ("separate", "gumbel"), "coupling")
-    require_known(table.get("others", "respond"), ("respond", "hold"), "others")
-    check_drawing(table, least=2)
-
-
 def _optimize_options(table: Document) -> OptimizeOptions:
     options: OptimizeOptions = build(OptimizeOptions, table)
-    _check_replay(table)
+    check_replay(table)
     return options
 
 
 def _evaluation(table: Document) -> Document | None:
     keywords = checked(table, {"against": str | Sequence[str], "draws": int, "skip": bool})
-    _check_replay(keywords)
+    check_replay(keywords)
     against = list(dict.fromkeys(["practice", *as_names(keywords.get("against"))]))
     for name in against:
         require_known(name, RIVALS, "rival")
@@ -186,24 +171,6 @@ def _reward(table: Document, data: EventData) -> Reward:
         raise InputError("The reward gives no event a weight, so every rule would score the same.")
     reward.score(Rollouts.observed(data), data)
     return reward
-
-
-def _asked(table: Document, problem: HawkesProblem, rules: list[Rule]) -> Asked:
-    table = checked(table, WHATIF_KEYS | REPLAY_KEYS | dict.fromkeys(CHANGE_KEYS, Any))
-    keywords = {key: table[key] for key in REPLAY_KEYS if key in table}
-    _check_replay(keywords)
-    own, listed = {key: table[key] for key in CHANGE_KEYS if key in table}, table.get("changes", [])
-    changes = [change for part in [own] * bool(own or not listed) + listed for change in changes_from(part, rules)]
-    if POLICY in changes and sum(change == POLICY or isinstance(change, Rule) for change in changes) > 1:
-        raise InputError("Follow either the rules as written or the policy, once.")
-    data, among = problem.data, table.get("among", "all")
-    if "subjects" in keywords:
-        data = data.take(data.positions(keywords["subjects"]))
-    # The rules as written touch the same subjects and doses as the policy will.
-    stand_ins = [part for change in changes for part in (rules if change == POLICY else [change])]
-    members_of(data, make_plan(stand_ins, problem.on(data), keywords.get("others", "respond")), among)
-    label = "; ".join("follow the optimised rules" if change == POLICY else str(change) for change in changes)
-    return Asked(table.get("name", label), changes, among, keywords)
 
 
 def _sensitivity(table: Document, problem: HawkesProblem, seed: int) -> SensitivityChoice:

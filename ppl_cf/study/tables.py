@@ -7,11 +7,13 @@ import pandas as pd
 
 from ppl_cf.api.hawkes_fit import HawkesFit
 from ppl_cf.api.results import Counterfactual, Policy
+from ppl_cf.counterfactual.strategies import EVERYONE
 from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.policy.value import Value
+from ppl_cf.report.comparison import Comparison
 from ppl_cf.report.wording import quietly
 from ppl_cf.study.answered import Answered
-from ppl_cf.study.spec import Asked
+from ppl_cf.study.questions import Asked
 
 NUMBERS = ["observed", "counterfactual", "difference", "lower", "upper"]
 NO_OBJECTION = "no check stands against it"
@@ -45,9 +47,22 @@ def whatif_rows(asked: Asked, whatif: Counterfactual) -> pd.DataFrame:
     return table.assign(**facts, note=" ".join([whatif.verdict.cautions, *whatif.notes]).strip(), objection=objections)
 
 
-def whatifs_table(whatifs: Sequence[Answered], cautions: list[str]) -> pd.DataFrame:
-    """The cautions are added here and not kept with a what-if, since a later step may add to them."""
-    rows = pd.concat([one.tables["whatifs"] for one in whatifs], ignore_index=True)
+def contrast_rows(both: Comparison) -> pd.DataFrame:
+    """As `whatif_rows`: for all subjects, and then for any subgroups."""
+    verdict, parts = both.contrast.verdict, [both.rows().assign(subgroup=EVERYONE)]
+    table = pd.concat([*parts, both.rows(both.by)] if both.by else parts, ignore_index=True)
+    objections = [_objection(verdict, event) for event in table["event"]]
+    table.loc[[bool(objection) for objection in objections], table.select_dtypes("number").columns] = np.nan
+    table.insert(0, "subgroup", table.pop("subgroup"))
+    table.insert(0, "contrast", both.title)
+    table.attrs = {}
+    facts = {"time": both.time or both.contrast.horizon, "by": both.by or "", "prob": both.prob}
+    return table.assign(**facts, note=verdict.cautions, objection=objections)
+
+
+def answers_table(name: str, answers: Sequence[Answered], cautions: list[str]) -> pd.DataFrame:
+    """The cautions are added here and not kept with an answer, since a later step may add to them."""
+    rows = pd.concat([one.tables[name] for one in answers], ignore_index=True)
     return _led(rows.drop(columns="objection"), rows["objection"].tolist(), cautions)
 
 

@@ -18,7 +18,8 @@ from ppl_cf.gp.problem import GPProblem
 from ppl_cf.gp.settings import Actions, Box, ShortLong, Splines
 from ppl_cf.gp.simulate import simulate_traces
 from ppl_cf.study.document import Document, build, checked, hints_of, located, read_each, within
-from ppl_cf.study.spec import check_drawing, check_seed, fit_options, require_own_names
+from ppl_cf.study.questions import check_drawing, check_seed
+from ppl_cf.study.spec import fit_options, require_own_names
 from ppl_cf.study.spelling import CHANGE_KEYS, changes_from, priors_from
 
 SHAPES: dict[str, Callable[..., Any]] = {"box": Box, "short_long": ShortLong}

@@ -1,5 +1,7 @@
 """Two strategies for a population, against closed forms."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +47,8 @@ def test_subgroups_curves_and_several_strategies_are_parts_of_one_simulation(fit
     each = fit.contrasts({"treat": TREATED, "same": UNTREATED}, UNTREATED, draws=20)
     assert each["treat"].summary().equals(both.summary())
     assert not each["same"].summary()[["difference", "lower", "upper"]].any(axis=None)
-    assert f"death: {100 * both.risks().loc['death', 'first']:.3g}% against" in repr(both)
+    shown = re.search(r"death: ([\d.]+)% against ([\d.]+)%", repr(both)).groups()
+    assert list(map(float, shown)) == pytest.approx(100 * both.risks().loc["death", ["first", "second"]], abs=0.051)
     assert len(both.plot().axes) == 4
 
 

@@ -88,7 +88,7 @@ def test_only_the_first_terminal_event_is_kept():
         (EVENTS, {"end": 5, "columns": {"start": "admitted"}}, "which no table has"),
         (EVENTS, {"end": 5, "columns": {"day": "time"}}, "write {'time': 'day'}"),
         (EVENTS, {"end": 5, "group": "ward"}, "column of the subjects table"),
-        (EVENTS, {"subjects": SUBJECTS[:2]}, r"row 1 \(and 2 more\): subject is '1'. That subject is not among"),
+        (EVENTS, {"subjects": SUBJECTS.assign(subject=[7, 8, 9])}, "That subject is not among"),
         (EVENTS, {"subjects": SUBJECTS.iloc[[0, 1, 2, 2]]}, "has an earlier row"),
         (EVENTS.rename(columns={"time": "tme"}), {"end": 5}, "no column 'time'. Did you mean 'tme'"),
         (long((1, np.nan, "crisis")), {"end": 5}, "row 0: time is blank"),
@@ -134,8 +134,7 @@ def test_a_categorical_column_chooses_its_reference():
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ({"age": [50, None, 70, 1, 2, 3]}, "row 1: age is blank. A covariate cannot be missing"),
-        ({"sex": ["f", "NA", "m", "f", "f", "m"]}, "cannot be missing"),
+        ({"age": [None] * 6}, "No subject has this covariate"),
         ({"age": ["50", "> 89", "70", "1", "2", "3"]}, "age is '> 89'. Other rows hold numbers"),
         ({"name": list("abcdef")}, "like an id"),
         ({"patient_id": range(6)}, "group='patient_id'"),

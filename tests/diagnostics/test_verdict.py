@@ -24,7 +24,7 @@ def test_a_clean_ward_gets_its_number():
 
 @pytest.mark.parametrize(("ward", "check"), [(NO_OVERLAP, "drug: overlap"), (CONFOUNDED, "drug: one more state")])
 def test_where_the_records_cannot_answer_no_number_leads(ward, check):
-    whatif = ask(ward, 200)
+    whatif = ask(ward, 200, frailty=False)
     assert check in failed(whatif)
     assert "cannot answer" in repr(whatif).splitlines()[1]
     assert "90% interval" not in repr(whatif)
@@ -44,7 +44,7 @@ def test_doses_that_follow_outcomes_more_than_the_model_knows_fail_the_negative_
     data = cf.read_events(ward.table(200, seed=0), **ward.reading(200, 0))
     for excitation in (True, False):
         whatif = (
-            cf.Hawkes(states=2, excitation=excitation)
+            cf.Hawkes(states=2, excitation=excitation, frailty=False)
             .fit(data, starts=1, draws=1)
             .counterfactual(cf.Withhold("drug"), draws=1)
         )
@@ -52,7 +52,7 @@ def test_doses_that_follow_outcomes_more_than_the_model_knows_fail_the_negative_
 
 
 def test_a_rare_outcome_is_refused_alone():
-    whatif = ask(INTENSIVE_CARE, 40, cf.Withhold("drip"), states=2, trend=False)
+    whatif = ask(INTENSIVE_CARE, 40, cf.Withhold("drip"), states=2, trend=False, frailty=False)
     assert whatif.verdict.answerable
     assert whatif.verdict.thin == ("death", "discharge")
     assert "crisis:" in repr(whatif)
@@ -67,7 +67,7 @@ def test_a_treatment_decided_by_a_covariate_has_no_overlap():
         subjects = pd.DataFrame({"subject": range(100), "end": 48.0, "frail": frail})
         data = cf.read_events(events, subjects=subjects, outcomes=["crisis"], treatments=["drug"], covariates=["frail"])
         # With no replay: where the drug and the covariate cannot be told apart, a draw may run away.
-        findings = cf.Hawkes(states=1).fit(data, draws=10).treatment_verdicts["drug"].findings
+        findings = cf.Hawkes(states=1, frailty=False).fit(data, draws=10).treatment_verdicts["drug"].findings
         return [one.check for one in findings if one.verdict == "fail"]
 
     assert "drug: overlap" in failures([1] * 50 + [0] * 50)

@@ -35,7 +35,8 @@ def trial(counts=COUNTS, treated=TREATED, site=None, **covariates):
 def test_the_jackknife_of_a_cluster_trial_is_that_of_its_totals():
     site = SUBJECTS % 6
     fit = FLAT.fit(trial(site=site))
-    _, by_group = jackknives(fit.density, curvature(fit.density, fit.density.point(fit.centre)))
+    mode = fit.density.point(fit.centre)
+    _, by_group = jackknives(fit.density, curvature(fit.density, mode), fit.density.differences(mode).scores)
     totals = np.bincount(site, COUNTS).reshape(3, 2)  # [site, arm]
     left_out = (totals.sum(0) - totals) / 2
     moves = (left_out / totals.mean(0) - 1) * [-1, 1]

@@ -133,7 +133,8 @@ def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
     def thin_observed(setting, model, work, real_state, state, kind, *noise):
         if timeline.inside[at["row"]]:
             rates = np.zeros(2)
-            for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):  # the mean over its tick, if any
+            in_tick = np.polynomial.legendre.leggauss(reference.tick_nodes(fit))
+            for node, weight in zip(*in_tick, strict=True):
                 earlier = type(work.replayed)(*map(np.copy, work.replayed))
                 intensity.age(earlier, model, -problem.tick * (1 + node) / 2)
                 rates += [intensity.rate(earlier, model, one, kind) * weight / 2 for one in range(2)]
@@ -190,6 +191,13 @@ def test_the_simulators_rates_are_the_likelihoods(fit, monkeypatch):
 
 def test_the_likelihood_equals_the_slow_reference(fit):
     assert fit.log_likelihood == pytest.approx(reference.log_likelihood(fit), abs=1e-6)
+
+
+def test_three_nodes_are_enough_for_a_concentration_in_a_tick(monkeypatch):
+    fit = made(0.5, False, doses=True)
+    at_three = reference.subject_likelihood(fit, 0)[0]
+    monkeypatch.setattr(reference, "tick_nodes", lambda fit: 12)
+    assert 0 < abs(at_three / reference.subject_likelihood(fit, 0)[0] - 1) < 1e-3
 
 
 @pytest.mark.parametrize("switching", ["event", "subject"])

@@ -13,6 +13,7 @@ from matplotlib import pyplot
 import ppl_cf as cf
 from ppl_cf.api.results import PolicyValue
 from ppl_cf.report import wording
+from ppl_cf.report.cohort import baseline_table
 from ppl_cf.report.page import Question, Section
 from tests.report import studies
 from tests.report.studies import CRISIS, DEATH, PILL, RARE
@@ -62,6 +63,7 @@ def page(folder):
         folder,
         title=CRISIS,
         whatifs=[Question("no pill", studies.withheld(PILL), "treated"), studies.withheld(RARE)],
+        contrasts={DEATH: studies.fitted().contrast((), cf.Withhold(PILL), draws=10)},
         policy=studies.policy(),
         value=value_of([1.0, 2.0], studies.policy().caveats),
         effects=studies.fitted().effects(average=False),
@@ -71,15 +73,45 @@ def page(folder):
 
 def test_the_answer_comes_first_and_agrees_with_the_table(page):
     assert [html.unescape(title) for title in re.findall("<h2>(.*)</h2>", page)] == [
-        *["The answer", "What it rests on", "The data", "The states", "Time", "Effects", "What-ifs", "Rules"],
+        *["The answer", "Who was studied", "The strategies side by side", "What it rests on", "Methods"],
+        *["The states", "Time", "Effects", "What-ifs", "Rules"],
         *[f"Study of {RARE}", "Checks", "Seeds and versions"],
     ]
     row = wording.quietly(studies.withheld(PILL).summary, "treated").loc[CRISIS]
     assert row["lower"] > 0
+    assert 1 < row["upper"] - row["lower"] < 10
     assert (
-        f"{CRISIS}: {row['counterfactual']:.3g} per subject instead of {row['observed']:.3g}, a change of "
-        f"{row['difference']:+.3g} (90% interval {row['lower']:+.3g} to {row['upper']:+.3g})."
+        f"{CRISIS}: {row['counterfactual']:.1f} per subject instead of {row['observed']:.1f}, a change of "
+        f"{row['difference']:+.1f} (90% interval {row['lower']:+.1f} to {row['upper']:+.1f})."
     ) in visible(page.partition('id="part-2"')[0])
+
+
+@pytest.mark.parametrize(
+    ("row", "text"),
+    [
+        ((0.00213, -0.148, 0.148), "0.00 (90% interval -0.15 to +0.15)"),
+        ((1234.5, 1011.0, 1490.2), "+1,230 (90% interval +1,010 to +1,490)"),
+        ((0.5, 0.45, 0.54999), "+0.50 (90% interval +0.45 to +0.55)"),
+        ((-3.79, -3.79, -3.79), "-3.79 (90% interval -3.79 to -3.79)"),
+    ],
+)
+def test_digits_follow_the_intervals_width(row, text):
+    assert text in wording.change(pd.Series(row, ["difference", "lower", "upper"]))
+
+
+def test_the_baseline_table_is_by_treatment_and_leaves_out_what_is_missing():
+    events = pd.DataFrame({"subject": [0, 1, 2], "time": 1.0, "event": ["pill", "pill", "fall"]})
+    subjects = pd.DataFrame({"subject": range(4), "end": 5, "age": [50, 60, None, 90], "male": [1, 0, 1, 1]})
+    with pytest.warns(cf.DataWarning, match="1 subjects have no"):
+        data = cf.read_events(events, subjects=subjects, covariates="all", outcomes=["fall"], treatments=["pill"])
+    shown = baseline_table(data)
+    assert shown.columns.tolist() == ["all", "had pill", "had none"]
+    assert shown.loc[["subjects", "age", "age missing", "male"]].to_numpy().tolist() == [
+        ["4", "2", "2"],
+        ["67 (21)", "55.0 (7.1)", "90 (0)"],
+        ["25%", "0%", "50%"],
+        ["75%", "50%", "100%"],
+    ]
 
 
 def test_numbers_that_the_records_cannot_support_are_folded_away(page):
@@ -141,11 +173,12 @@ def test_a_gp_report_gives_its_what_if_and_its_effect(tmp_path):
     fit = studies.gp_fit()
     whatif = fit.counterfactual(cf.Withhold(PILL), draws=10)
     page = written(fit, tmp_path, whatifs={"no drug": whatif})
-    assert f"a change of {whatif.summary().loc['value', 'difference']:+.3g}" in visible(page)
-    assert f"For 2 time units after a dose the value shows a change of {fit.effects().effect[0]:+.3g}" in page
+    assert wording.change(whatif.summary().loc["value"]) in visible(page)
+    shown = re.search(r"For 2 time units after a dose the value shows a change of (\S+)", page)[1]
+    assert float(shown) == pytest.approx(fit.effects().effect[0], abs=0.005)
 
 
-@pytest.mark.parametrize("keyword", ["whatifs", "policy", "value", "effects", "sections"])
+@pytest.mark.parametrize("keyword", ["whatifs", "contrasts", "policy", "value", "effects", "sections"])
 def test_a_wrong_part_is_named_and_nothing_is_written(tmp_path, keyword):
     with pytest.raises(cf.InputError, match=f"`{keyword}`.*not a Withhold"):
         studies.fitted().report(tmp_path / "report.html", **{keyword: cf.Withhold(PILL)})

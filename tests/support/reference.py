@@ -7,7 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.integrate import quad
+from scipy.integrate import fixed_quad, quad
 from scipy.linalg import expm
 from scipy.optimize import minimize_scalar
 
@@ -18,6 +18,11 @@ from tests.support.value_reference import Chart
 def subject_likelihood(fit, position):
     """The likelihood, and each spell's posterior over states, with no frailty."""
     return given_frailty(fit, position)(0.0)
+
+
+def tick_nodes(fit):
+    """The model takes a concentration's mean over a tick at three nodes. All else is exact, which eight are too."""
+    return 3 if fit.problem.structure.accumulating else 8
 
 
 def given_frailty(fit, position):
@@ -173,7 +178,8 @@ def given_frailty(fit, position):
     def event_rate(m, k, u, t):
         if not problem.tick:
             return rate(m, k, u, t)
-        return quad(lambda earlier: rate(m, k, u, t, earlier), 0, problem.tick)[0] / problem.tick
+        in_tick = np.vectorize(lambda earlier: rate(m, k, u, t, earlier))
+        return fixed_quad(in_tick, 0, problem.tick, n=tick_nodes(fit))[0] / problem.tick
 
     switching = problem.structure.switching
     inner = {"time": np.arange(start, end - 1e-9, problem.step)[1:], "event": [t for t, _ in events], "subject": []}
