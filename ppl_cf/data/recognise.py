@@ -71,7 +71,7 @@ def in_long_form(given: Tables, declared: Declared, hints: Hints) -> Tables:
     _refuse(
         given, "has start-stop rows, which give each subject's window", subjects=given.subjects, start_at=hints.start_at
     )
-    events, implied, holes = from_start_stop(table, declared, covariates, group)
+    events, subjects, holes = from_start_stop(table, declared, covariates, group)
     values = _values_beside(given._replace(events=table), hints, "start")
     return given._replace(
         events=events, subjects=subjects, gaps=[*given.gaps, *([holes] if holes else [])], values=values
