@@ -32,7 +32,10 @@ def fit_model(settings: HawkesSettings, data: EventData, options: FitOptions) ->
         warnings.simplefilter("ignore", FitWarning)  # only the fit that is chosen matters
         fit = _with_states(settings, data, quick)
         if settings.adapts and settings.frailty is None and has_lasting_differences(data):
-            frail = _with_states(replace(settings, frailty=True), data, replace(quick, starts=quick.starts or 1))
+            # A frailty can take a second state's place, but gives no call for one.
+            states = 1 if settings.states is None and fit.problem.components == 1 else settings.states
+            with_frailty = replace(settings, frailty=True, states=states)
+            frail = _with_states(with_frailty, data, replace(quick, starts=quick.starts or 1))
             # A liberal bar, since a frailty that is missed confounds, and one that is not needed does not.
             fit = max(fit, frail, key=akaike)
 

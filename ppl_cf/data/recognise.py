@@ -72,9 +72,9 @@ def in_long_form(given: Tables, declared: Declared, hints: Hints) -> Tables:
         given, "has start-stop rows, which give each subject's window", subjects=given.subjects, start_at=hints.start_at
     )
     events, subjects, holes = from_start_stop(table, declared, covariates, group)
-    values = _values_beside(given._replace(events=table), hints, "start")
+    beside = _values_beside(given._replace(events=table), hints, "start")
     return given._replace(
-        events=events, subjects=subjects, gaps=[*given.gaps, *([holes] if holes else [])], values=values
+        events=events, subjects=subjects, gaps=[*given.gaps, *([holes] if holes else [])], values=beside
     )
 
 

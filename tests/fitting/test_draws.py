@@ -40,7 +40,7 @@ def test_groups_count_once_in_the_robust_spread():
 
 def test_nuts_numbers_the_states_alike_in_every_chain_and_serves_the_same_calls():
     data = cf.read_events(STAGED.table(30, seed=0), **STAGED.reading(30, 0))
-    model = cf.Hawkes(states=2, step=2.0, half_life=2.0, excitation=False, trend=False)
+    model = cf.Hawkes(states=2, step=2.0, half_life=2.0, excitation=False, trend=False, frailty=False)
     fit = model.fit(data, method="nuts", chains=2)
     baseline = fit.idata["posterior"]["baseline"].sel(event="crisis")
     assert (baseline.sel(state=0) < baseline.sel(state=1)).all()

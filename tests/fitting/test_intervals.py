@@ -9,7 +9,7 @@ import ppl_cf as cf
 from ppl_cf.fitting.laplace import curvature
 from ppl_cf.fitting.sandwich import jackknives
 
-MODEL = cf.Hawkes(states=1, excitation=False, trend=False)
+MODEL = cf.Hawkes(states=1, excitation=False, trend=False, frailty=False)
 FLAT = cf.Hawkes(states=1, excitation=False, priors="flat")
 EFFECT, BASELINE = "log_rate_ratio[0, drug -> crisis]", "baseline[0, crisis]"
 SUBJECTS = np.arange(48)

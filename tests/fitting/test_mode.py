@@ -53,7 +53,7 @@ def test_one_em_step_solves_a_poisson_model(data):
 
 
 def test_a_fit_climbs_to_a_stated_stop_and_orders_its_states(data):
-    fit = cf.Hawkes(states=2, trend=False).fit(data)
+    fit = cf.Hawkes(states=2, trend=False, frailty=False).fit(data)
     assert fit.estimate.stop == "converged"
     assert (np.diff(fit.estimate.trace) > -1e-6).all()
     assert len(fit.estimate.starts) == 4
@@ -64,7 +64,7 @@ def test_a_fit_climbs_to_a_stated_stop_and_orders_its_states(data):
 
 def test_a_fit_that_stops_early_says_so_everywhere(data):
     with pytest.warns(cf.FitWarning, match="ran out of its 1 steps"):
-        fit = cf.Hawkes(states=2, trend=False).fit(data, max_steps=1, starts=1, draws=10)
+        fit = cf.Hawkes(states=2, trend=False, frailty=False).fit(data, max_steps=1, starts=1, draws=10)
     whatif = fit.counterfactual(cf.Withhold("high"), draws=2)
     for table in (fit.summary(), fit.states(), fit.effects(average=False), whatif.summary()):
         assert table["warning"].str.contains("did not converge").all()
