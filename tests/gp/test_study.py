@@ -38,7 +38,7 @@ def test_the_ready_made_study_gives_what_its_saved_fit_gives(ready_made, tmp_pat
 
     monkeypatch.setattr(GPFit, "forecast", of_the_fitted_traces)
     monkeypatch.setattr(GPFit, "counterfactual", lambda *_, **__: 1 / 0)
-    monkeypatch.setattr(GPFit, "report", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("ppl_cf.study.answered.build_page", lambda *_: 1 / 0)
     outcome = run_study(tmp_path / "more.toml", tmp_path, said.append)
     assert [step for step in said if "(kept" not in step][1:] == ["Forecasting: fitted", "Writing the results"]
     assert not outcome.complete
