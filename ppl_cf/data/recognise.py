@@ -50,9 +50,8 @@ def in_long_form(given: Tables, declared: Declared, hints: Hints) -> Tables:
         _refuse(given, "has a column for each event, beside each subject's own", subjects=given.subjects)
         _refuse(given, "has a column for each event", period=hints.period, start_at=hints.start_at)
         wide = from_wide(table, declared, hints.times or {}, hints.flags or {}, covariates, group)
-        return given._replace(
-            events=wide.events, subjects=wide.subjects, values=_values_beside(given, hints, "measured_at")
-        )
+        gaps = [*given.gaps, *([wide.gaps] if wide.gaps else [])]
+        return Tables(wide.events, wide.subjects, gaps, _values_beside(given, hints, "measured_at"), given.start)
     if given.values is None and is_pharmacometric(table):
         _refuse(given, "is a pharmacometric table", period=hints.period, start_at=hints.start_at)
         events, own, values = from_pharmacometric(table, declared, covariates, group, has_end=hints.has_end)

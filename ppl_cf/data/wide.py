@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.cells import as_flags, as_text, is_missing, read_labels, read_words
+from ppl_cf.data.clock import read_times
 from ppl_cf.data.covariates import choose_covariates
 from ppl_cf.data.doses import find_arm, no_arm
 from ppl_cf.data.layouts import OUR_COLUMNS, Layout
@@ -39,7 +40,7 @@ def from_wide(
         taken.append(column.name)
         return column[first]
 
-    events, ends = [], []
+    events, ends, watched_until = [], [], {}
     for name, own in times.items():
         require_known(name, declared.types, "event in times=")
         if name in flags and len(as_names(flags[name])) != len(as_names(own)):
@@ -49,6 +50,7 @@ def from_wide(
             happened = ~is_missing(as_text(time))
             if name in flags:
                 happened = _flagged(rows, once_each(as_names(flags[name])[position], "flags"))
+                watched_until[name] = time[~happened]
             elif happened.all() and name in declared.terminal:
                 raise InputError(f"{table.source}: every subject has a {label!r}. Say who had {name!r}, with flags=.")
             ends += [time] if name in flags and name in declared.terminal else []
@@ -72,7 +74,22 @@ def from_wide(
     ]:
         column = once_each(name, "covariates")
         subjects[column.name] = column
-    return Layout(*(replace(table, frame=frame, supplied=OUR_COLUMNS) for frame in (pd.concat(events), subjects)))
+    frames = [pd.concat(events), subjects]
+    recurring = {name: until for name, until in watched_until.items() if name not in declared.terminal}
+    if recurring and "end" in subjects and len(gaps := _lost_early(rows, subjects, recurring)):
+        frames.append(gaps)
+    return Layout(*(replace(table, frame=frame, supplied=OUR_COLUMNS) for frame in frames))
+
+
+def _lost_early(table: Table, subjects: pd.DataFrame, watched_until: Mapping[str, pd.Series]) -> pd.DataFrame:
+    """A time with a flag of 0 is one of censoring, and after it that event could not be recorded."""
+    end, gaps = read_times(table, subjects["end"]), []
+    for name, until in watched_until.items():
+        start = read_times(table, until.reindex(subjects.index), optional=True)
+        if start.notna().any():
+            gap = subjects[["subject"]].assign(event=name, start=start, stop=end)
+            gaps.append(gap[start < end])
+    return pd.concat(gaps) if gaps else subjects[:0]
 
 
 def _spare(table: Table, taken: list[Hashable]) -> list[Hashable]:

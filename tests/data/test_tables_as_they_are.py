@@ -35,6 +35,12 @@ def test_a_time_and_a_flag_for_each_event_or_a_column_for_each_recurrence(write)
     assert rows_of(data.subjects) == [(1, 0, 10, 60), (2, 0, 12, 70), (3, 0, 7, 50)]
 
 
+def test_an_event_that_is_censored_before_the_end_has_a_gap_from_then(write):
+    data = cf.read_events(write(WIDE.replace("2,12,0,12,0", "2,12,0,8,0")), **WIDE_READING)
+    assert np.transpose(data.gaps).tolist() == [[1, data.types.index("relapse"), 8, 12]]
+    assert not len(cf.read_events(write(WIDE), **WIDE_READING).gaps.subject)
+
+
 @pytest.mark.parametrize(
     ("text", "changes", "message"),
     [

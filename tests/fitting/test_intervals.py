@@ -47,6 +47,20 @@ def test_the_jackknife_of_a_cluster_trial_is_that_of_its_totals():
     assert np.sqrt(by_group.covariance[effect, effect]) * 1.645 == pytest.approx(half_width, rel=0.02)
 
 
+def test_a_large_models_shortcut_keeps_the_effect_and_is_close_elsewhere(monkeypatch):
+    fit = FLAT.fit(trial())
+    mode = fit.density.point(fit.centre)
+    arguments = fit.density, curvature(fit.density, mode), fit.density.differences(mode).scores
+    (full,) = jackknives(*arguments)
+    monkeypatch.setattr("ppl_cf.fitting.sandwich.MOST_PLANES", 0)
+    (short,) = jackknives(*arguments)
+    effect = fit.density.labels == EFFECT
+    assert np.array_equal(short.moves[:, effect], full.moves[:, effect])
+    assert not np.array_equal(short.moves, full.moves)
+    np.testing.assert_allclose(np.sqrt(np.diag(short.covariance)), np.sqrt(np.diag(full.covariance)), rtol=0.1)
+    assert short.covariance[0, 1] == pytest.approx(full.covariance[0, 1], rel=0.2)
+
+
 def test_groups_that_happen_to_agree_do_not_narrow_an_interval():
     counts, site = np.tile(COUNTS[:12], 4), SUBJECTS // 12
     alone, grouped = (MODEL.fit(trial(counts, site=one)).summary() for one in (None, site))
