@@ -107,7 +107,7 @@ def test_a_global_that_only_shares_an_attributes_name_does_not_matter(tmp_path):
 
 
 def test_a_hundred_fits_neither_recompile_nor_grow():
-    model = cf.Hawkes(states=1, excitation=False, half_life=3.0)
+    model = cf.Hawkes(states=1, excitation=False, half_life=3.0, frailty=False)
 
     def rate(seed):
         rng = np.random.default_rng(seed)
