@@ -11,7 +11,7 @@ baseline and a rate ratio. The degrees of freedom are Satterthwaite's, 1 / sum_g
 share_g is the cluster's part of the parameter's variance. For two arms these are Welch's.
 
 A plane takes five passes over the records. So in a large model only the treatments' effects get one. For the other
-parameters a cluster's share and leverage are both taken as its part of all the squared, whitened scores.
+parameters a cluster's share and leverage are both taken as its part of all the subjects.
 """
 
 from typing import NamedTuple
@@ -74,7 +74,7 @@ def _from_scores(scores: np.ndarray, member: np.ndarray, frame: Frame) -> Jackkn
     whitened = np.zeros((member.max() + 1, len(frame.centre)))
     np.add.at(whitened, member, scores @ frame.factor)
     whitened -= whitened.mean(0)
-    share = (whitened**2).sum(1) / ((whitened**2).sum() + 1e-300)
+    share = np.bincount(member) / len(member)
     rest = 1 - np.minimum(share, MOST_LEVERAGE)
     moves = -whitened @ frame.factor.T / rest[:, None]
     return Jackknife(moves - moves.mean(0), np.full(len(frame.centre), 1 / (np.sum(share**2 / rest) + 1e-6)))

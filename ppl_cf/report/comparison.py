@@ -100,32 +100,21 @@ class Comparison(NamedTuple):
         return Card(self.title, blocks, "plain")
 
     def _side_by_side(self, rows: pd.DataFrame) -> pd.DataFrame:
-        lines = []
-        for _, row in rows.iterrows():
-            shown, of_each, of_change = self._in_units(row)
-            first, second = (one + of_each for one in wording.figures(shown, "first", "second"))
-            difference, lower, upper = wording.figures(shown, "difference", "lower", "upper", sign="+")
-            ratios = row[["ratio", "ratio_lower", "ratio_upper"]].set_axis(["ratio", "lower", "upper"])
-            needed = row["number_needed_to_treat"]
-            lines.append(
-                {
-                    "event": row["event"],
-                    **(
-                        {"subgroup": f"{self.by}: {row['subgroup']}" if pd.notna(row["subgroup"]) else "all"}
-                        if self.by
-                        else {}
-                    ),
-                    "first": first,
-                    "second": second,
-                    "difference": f"{difference}{of_change} ({lower} to {upper})",
-                    "ratio": "{} ({} to {})".format(*wording.figures(ratios, *ratios.index))
-                    if ratios.notna().all()
-                    else "",
-                    # It has no bound where the difference could be 0.
-                    "number needed to treat": f"{needed:,.0f}"
-                    if pd.notna(needed) and row["lower"] * row["upper"] > 0
-                    else "",
-                }
-            )
-        frame = pd.DataFrame(lines)
-        return frame.loc[:, (frame != "").any()]
+        frame = pd.DataFrame([self._line(row) for _, row in rows.iterrows()])
+        return frame.fillna("")
+
+    def _line(self, row: pd.Series) -> dict[str, str]:
+        shown, of_each, of_change = self._in_units(row)
+        line = {"event": row["event"]}
+        if self.by:
+            line["subgroup"] = f"{self.by}: {row['subgroup']}" if pd.notna(row["subgroup"]) else "all"
+        line["first"], line["second"] = (one + of_each for one in wording.figures(shown, "first", "second"))
+        difference, lower, upper = wording.figures(shown, "difference", "lower", "upper", sign="+")
+        line["difference"] = f"{difference}{of_change} ({lower} to {upper})"
+        ratios = row[["ratio", "ratio_lower", "ratio_upper"]].set_axis(["ratio", "lower", "upper"])
+        if ratios.notna().all():
+            line["ratio"] = "{} ({} to {})".format(*wording.figures(ratios, *ratios.index))
+        # The number has no bound where the difference could be 0.
+        if row["measure"] == RISK and row["lower"] * row["upper"] > 0:
+            line["number needed to treat"] = f"{row['number_needed_to_treat']:,.0f}"
+        return line

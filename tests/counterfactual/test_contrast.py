@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
+from ppl_cf.report.comparison import Comparison
 from tests.support.shared import shared
 
 TREATED, UNTREATED = cf.Schedule("pill", [0.0]), cf.Withhold("pill")
@@ -50,6 +51,16 @@ def test_subgroups_curves_and_several_strategies_are_parts_of_one_simulation(fit
     shown = re.search(r"death: ([\d.]+)% against ([\d.]+)%", repr(both)).groups()
     assert list(map(float, shown)) == pytest.approx(100 * both.risks().loc["death", ["first", "second"]], abs=0.051)
     assert len(both.plot().axes) == 4
+
+
+def test_the_reports_table_has_a_row_for_each_subgroup(fit):
+    both = fit.contrast(TREATED, UNTREATED, draws=20)
+    table = Comparison(None, both, by="male").details().blocks[0]
+    shown = pd.DataFrame([[text for text, _ in row] for row in table.rows], columns=[text for text, _ in table.header])
+    shown = shown.set_index(["event", "subgroup"])
+    crises = both.summary(by="male").loc[("1", "crisis"), "first"]
+    assert float(shown.loc[("crisis", "male: 1"), "first"]) == pytest.approx(crises, abs=0.006)
+    assert shown.loc[[("death", "all"), ("crisis", "all")], "number needed to treat"].tolist() == ["4", ""]
 
 
 def test_what_cannot_be_asked_is_refused(fit):
