@@ -26,7 +26,7 @@ def test_a_starter_study_runs_only_once_the_roles_are_filled_in(write):
 def test_every_suggestion_is_valid_once_uncommented(write):
     text = starter_study(write("subject,time,event\n1,2024-01-01,crisis\n"))
     study = tomllib.loads(re.sub(r"(?m)^# (?=\[|\w+ = )", "", text))
-    assert set(study) == {"title", "seed", "data", "model", "whatif", "rule", "reward"}
+    assert set(study) == {"title", "seed", "data", "model", "contrast", "whatif", "rule", "reward"}
     assert {"start", "end", "horizon"} < set(study["data"])
 
 
