@@ -32,8 +32,8 @@ def test_the_sign_is_needed_to_credit_the_drug():
     errors = []
     for own in (reading, reading | {"measurements": None}):
         data = cf.read_events(events, **own)
-        model = cf.Hawkes(states=1)
-        at_the_mode = model.given(model.fit(data).centre, data)
+        fit = cf.Hawkes(states=1).fit(data)
+        at_the_mode = fit.problem.settings.given(fit.centre, data)
         errors.append(WhatIf(at_the_mode, cf.Withhold("drug"), draws=8).summary().loc["death", "difference"] - truth)
     assert abs(errors[0]) < truth / 2 < truth < -errors[1]
 
