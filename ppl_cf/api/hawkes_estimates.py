@@ -168,9 +168,8 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         problem = self.problem
         if not problem.structure.frailty:
             raise InputError("This model has no frailty. To have one whatever the records show, fit with frailty=True.")
-        chances = frailty_posterior(problem.structure, problem.parameters(self.centre), problem.packing, problem.known)[
-            1
-        ]
+        parameters = problem.parameters(self.centre)
+        chances = frailty_posterior(problem.structure, parameters, problem.packing, problem.known)[1]
         mean, square = (chances[: self.data.n_subjects] @ FRAILTY_NODES**power for power in (1, 2))
         columns = {"mean": mean, "sd": np.sqrt(np.maximum(square - mean**2, 0))}
         return self.flagged(pd.DataFrame(columns, pd.Index(self.data.ids, name="subject")))

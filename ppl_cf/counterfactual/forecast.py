@@ -120,13 +120,12 @@ def plan_from_the_end(intervention: object, cohort: Cohort) -> Plan:
         # An infusion that the plan has taken away stops at once.
         kept = planned.subject[(planned.kind == start) & (planned.time == present[planned.subject])]
         ended = np.setdiff1d(carried.subject[carried.kind == start], kept)
-        if (
-            change := dict(cohort.problem.structure.changes).get(start)
-        ) is not None:  # one that it keeps takes its rate
+        change = dict(cohort.problem.structure.changes).get(start)
+        if change is not None:  # one that it keeps takes its rate
             goes_on = (planned.kind == start) & (planned.time == present[planned.subject])
             reset = planned.where(goes_on & np.isin(planned.subject, carried.subject[carried.kind == start]))
             planned = planned.joined(
-                reset._replace(time=np.nextafter(reset.time, np.inf), kind=reset.kind * 0 + change)
+                reset._replace(time=np.nextafter(reset.time, np.inf), kind=np.full_like(reset.kind, change))
             )
         planned = planned.joined(Rows(ended, np.nextafter(present[ended], np.inf), np.full(len(ended), stop)))
     listed = events.joined(planned).sorted()

@@ -82,12 +82,11 @@ class Strategy:
         key, population, data = (tuple(times), by), self.population, self.population.cohort.data
         if key not in self._kept:
             members = np.array(list(population.subgroups(by).values()), float)
+            weights = members / members.sum(1, keepdims=True)
 
             def measure(worlds: Worlds) -> tuple[Means, np.ndarray]:
                 rollouts = self.replay.everyone(worlds)
-                return _means(rollouts, data, members / members.sum(1, keepdims=True), times), rollouts.lost_draws(
-                    data.n_subjects
-                )
+                return _means(rollouts, data, weights, times), rollouts.lost_draws(data.n_subjects)
 
             chunks = population.cohort.each_chunk(population.values, measure)
             self._kept[key] = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)

@@ -21,26 +21,22 @@ def amount_finding(fit: Fit[HawkesProblem], kind: int, asked: Sequence[AskedAmou
     given, usual = _given_and_usual(fit, kind)
     low, high = np.quantile(given - usual, [TAIL, 1 - TAIL])
     least, most = np.log(np.array([scales.least[kind], scales.most[kind]]) / scales.typical[kind])
+    slack = np.sqrt(scales.rounding[kind])
+    lowest, highest = np.maximum(usual + low, least) - slack, np.minimum(usual + high, most) + slack
 
     def outside(one: AskedAmount) -> float:
         wanted = np.log(one.factor) + (given if one.amount is None else np.log(one.amount / scales.typical[kind]))
-        return float(
-            np.mean(
-                (wanted < np.maximum(usual + low, least) - slack) | (wanted > np.minimum(usual + high, most) + slack)
-            )
-        )
+        return float(np.mean((wanted < lowest) | (wanted > highest)))
 
-    slack = np.sqrt(scales.rounding[kind])
     worst = max(asked, key=outside)
+    share = outside(worst)
     what = f"{worst.factor:g} times each amount" if worst.amount is None else f"{worst.amount * worst.factor:.3g}"
     figure = (
-        f"{what} is outside what like situations had for {outside(worst):.0%} of doses "
+        f"{what} is outside what like situations had for {share:.0%} of doses "
         f"(all amounts: {scales.least[kind]:.3g} to {scales.most[kind]:.3g})"
     )
     advice = "The effect of such amounts is extrapolated. Ask about amounts nearer to those that were given."
-    return finding(
-        f"{name}: amounts", figure, advice, warn=outside(worst) > SOME_OUTSIDE, fail=outside(worst) > TOO_MANY_OUTSIDE
-    )
+    return finding(f"{name}: amounts", figure, advice, warn=share > SOME_OUTSIDE, fail=share > TOO_MANY_OUTSIDE)
 
 
 def _given_and_usual(fit: Fit[HawkesProblem], kind: int) -> tuple[np.ndarray, np.ndarray]:
