@@ -55,7 +55,7 @@ class EventFamily:
             "Similar subjects were treated both ways. Where nobody was, the answer is an extrapolation.",
             f"A treatment is the same thing each time it is given{amounts}. One subject's treatment does not affect "
             "another.",
-            f"The model has the right form: a treatment acts on a rate at once{late}, and then wears off.",
+            f"The model has the right form: a treatment acts on a rate at once{late}, and may then wear off.",
             "Events were recorded when they happened, and when recording stopped says nothing more about a subject.",
         ]
         if data.variables:
