@@ -28,6 +28,11 @@ CASES = {
 }
 WARM = ("small", "ten times")  # run twice, so that compiling cannot flatter their ratio
 HOURS = 24.0
+LATER_TERMS_OFF: dict[str, Any] = {
+    **dict.fromkeys(("trend", "daily", "saturation", "modifiers", "frailty"), False),
+    **dict.fromkeys(("once", "onset", "inhibition", "own_half_life"), ()),
+    "tick": 0,
+}
 
 
 def measure(subjects: int, outcomes: int, states: int, stretch: int, *, as_released: bool) -> dict[str, float]:
@@ -51,7 +56,7 @@ def measure(subjects: int, outcomes: int, states: int, stretch: int, *, as_relea
         return result
 
     data = timed("read", lambda: cf.read_events(table, subjects=windows, **roles))
-    model = cf.Hawkes(states=states, trend=False, saturation=False) if as_released else cf.Hawkes(states=states)
+    model = cf.Hawkes(states=states, **(LATER_TERMS_OFF if as_released else {}))
     fit = timed("fit", lambda: model.fit(data))
     timed("draws", fit.summary)
     timed("states", fit.states)

@@ -45,7 +45,7 @@ def study(seed: int) -> list[dict[str, Any]]:
     reading = {"terminal": ENDS, "treatments": ["drug"], "rename": dict(enumerate(ENDS, start=1)), "horizon": HORIZON}
     fit = cf.Hawkes().fit(cf.read_events(trial.assign(id=range(SUBJECTS), drug=treated.astype(int)), **reading))
     both = fit.contrast(cf.Schedule("drug", [0.0]), cf.Withhold("drug"))
-    ours = pd.concat([both.risks(prob=0.95).loc[ENDS], both.summary(prob=0.95).loc[["time alive"]]])
+    ours = pd.concat([both.risks(prob=0.95).loc[ENDS], both.summary(prob=0.95).tail(1)])
     plain = aalen_johansen(trial[treated]) - aalen_johansen(trial[~treated])
     return [
         {

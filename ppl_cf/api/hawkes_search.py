@@ -63,7 +63,8 @@ def _with_states(settings: HawkesSettings, data: EventData, options: FitOptions)
 
 
 def _with_lags(fit: HawkesFit, asked: HawkesSettings, options: FitOptions) -> HawkesFit:
-    for _ in range(ROUNDS if asked.adapts else 0):
+    is_open = None in (asked.onset, asked.own_half_life, asked.inhibition)
+    for _ in range(ROUNDS if asked.adapts and is_open else 0):
         if not (wanted := lag_terms(fit, asked)):
             break
         try:
