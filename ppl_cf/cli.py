@@ -45,7 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--subjects", type=int, default=200, metavar="N", help="default: %(default)s")
     demo.add_argument("--seed", type=int, default=0, metavar="N", help="of the simulated ward")
 
-    init = command("init", _init, "look at a table of events, and write a study file to start from")
+    init = command("init", _init, "look at a table, and write a study file to start from")
     init.add_argument("table", type=_path, metavar="TABLE")
     init.add_argument("--out", type=_path, default="study.toml", metavar="FILE", help="default: %(default)s")
     init.add_argument("--encoding", default="utf-8", help="of the table; default: %(default)s")
@@ -173,7 +173,7 @@ def _init(options: argparse.Namespace) -> int:
     with chdir(home):  # a study's paths start from its own folder
         text = starter_study(table, encoding=options.encoding)
     out.write_text(text, encoding="utf-8")
-    print(f"Wrote {out}. Give each event a role in it, then: ppl-cf run {out}")
+    print(f"Wrote {out}. Check the roles that it proposes, then: ppl-cf run {out}")
     return 0
 
 

@@ -2,36 +2,46 @@
 
 import json
 import os
-import re
+import warnings
+from collections.abc import Hashable
 from pathlib import Path
 
-from ppl_cf.data.cells import NUMBER_IN_ANY_STYLE, as_text
-from ppl_cf.data.files import fold
-from ppl_cf.data.start_stop import is_start_stop
-from ppl_cf.data.survival import is_survival_table
+import numpy as np
+
+from ppl_cf.data.cells import NUMBER_IN_ANY_STYLE, as_text, is_missing
+from ppl_cf.data.events import read_events
+from ppl_cf.data.proposals import EVENT, SUBJECT, TIME, Proposal, propose, roles_in_log
+from ppl_cf.data.survey import like
 from ppl_cf.data.tables import Reader, Table
+from ppl_cf.errors import DataWarning, InputError
 
-MOST_NAMES_SHOWN = 40
-LIKELY_NAMES = {
-    "subject": r"(^|[\W_])id$|subject|patient|stay|person",
-    "time": r"time|date|offset|^(day|hour|minute|week|year)s?$|^t$",
-    "event": r"event|code|type|label|kind|item|what",
+MOST_NAMES_SHOWN, MOST_NAMES_PLACED = 40, 8
+LIKELY_NAMES = {"subject": SUBJECT, "time": TIME, "event": EVENT}
+# Keywords of `read_events`, with what a reader needs in order to check each.
+MEANINGS = {
+    "columns": "which column plays which part",
+    "rename": "what each status means, in your own words",
+    "times": "each event's column of times",
+    "flags": "and the column that says whether it happened",
+    "period": "the length of a period",
+    "treatments": "what a clinician decides",
+    "infusions": "the treatments that run until a stop",
+    "outcomes": "what happens to the subject, whose record goes on",
+    "terminal": "what ends a record, such as death or discharge",
+    "horizon": "how long everyone is followed from their start: choose it from the question",
+    "covariates": "what to adjust for: only what is known at the start",
+    "variables": "values that are measured again and again",
 }
+ALWAYS_SHOWN = ("treatments", "outcomes", "terminal", "covariates")
+CHECK = "# The roles below are guessed from names and shapes. Check each, since the table cannot say what it means."
 
-ROLES = """
-# Give each event that matters one role. The table cannot say which are treatments, so nothing runs until you do.
-treatments = []  # what a clinician decides
-outcomes = []    # what happens to the subject, and can happen again
-terminal = []    # what ends a record, such as death or discharge
+WINDOWS = """\
 # infusions = []  # the treatments that run until a stop
 # horizon = 72.0  # how long everyone is followed from their start; terminal events need it
-"""
 
-WINDOWS = """
 # Say how long each subject was watched, in one of two ways. A table also brings in subjects who had no events.
 # subjects = "subjects.csv"  # columns subject, end, optionally start, and perhaps covariates and a trial's arm
 # end = 72.0
-covariates = []  # which columns of the subjects table to adjust for: only what is known at the start
 """
 
 DATES = """\
@@ -41,15 +51,19 @@ DATES = """\
 # timezone = "Europe/London"  # where they were recorded, so that clock changes are allowed for
 """
 
-QUESTIONS = """
+MODEL = """
 [model]
 # states = 2  # by default, as many as the records support
+"""
 
+CONTRAST = """
 # Everyone treated at the start, against no one.
 # [[contrast]]
 # first = { schedule = "TREATMENT", times = [0] }
 # second = { withhold = "TREATMENT" }
+"""
 
+QUESTIONS = """
 # What would have happened without a treatment?
 # [[whatif]]
 # withhold = "TREATMENT"
@@ -68,8 +82,9 @@ QUESTIONS = """
 
 
 def starter_study(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> str:
-    """A commented study file for this table. It names the table by `path` as given, and gives no event a role."""
+    """A commented study file for this table, with guesses at its roles. It names the table by `path` as given."""
     table = Reader(encoding=encoding).open(path, "events", ["subject", "time", "event", "stop", "status"])
+    found = propose(table)
     lines = [
         f"title = {_quote(Path(path).name.split('.')[0])}",
         "seed = 0",
@@ -78,13 +93,56 @@ def starter_study(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> s
         f"events = {_quote(Path(path).as_posix())}",
         *([] if encoding == "utf-8" else [f"encoding = {_quote(encoding)}"]),
         f"# {len(table):,} rows, with the columns {', '.join(map(_quote, table.others([])))}.",
-        *(_start_stop_lines(table) if is_start_stop(table) or is_survival_table(table) else _long_table_lines(table)),
     ]
-    return "\n".join(lines) + QUESTIONS
+    if found is None:
+        return "\n".join([*lines, *_long_table_lines(table)]) + MODEL + CONTRAST + QUESTIONS
+    for label in dict.fromkeys(table.find(ours) for ours in ("status", "event") if table.has(ours)):
+        lines += _count_lines(table, label)
+    lines += ["", f"# This is read as {found.layout}.", *_role_lines(found), '# unit = "days"  # of the times']
+    try:
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            keywords = {name: getattr(found, name) for name in MEANINGS if getattr(found, name)}
+            data = read_events(path, encoding=encoding, **keywords)
+    except InputError as error:
+        return "\n".join([*lines, f"# Still to mend: {' '.join(str(error).split())}", MODEL + CONTRAST + QUESTIONS])
+    is_trial = not data.counts()[:, data.is_any(data.treatments)].any() and not np.ptp(data.start)
+    return "\n".join([*lines, MODEL + _contrast(found, float(data.start[0]) if is_trial else None) + QUESTIONS])
 
 
 def _quote(name: object) -> str:
     return json.dumps(str(name).strip(), ensure_ascii=False)
+
+
+def _spelt(value: object) -> str:
+    """In TOML."""
+    if isinstance(value, dict):
+        keys = [key if key.isascii() and key.isidentifier() else _quote(key) for key in value]
+        return f"{{ {', '.join(f'{key} = {_spelt(one)}' for key, one in zip(keys, value.values(), strict=True))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelt, value))}]"
+    return _quote(value) if isinstance(value, str) else repr(value)
+
+
+def _role_lines(found: Proposal) -> list[str]:
+    lines, others = [CHECK], {"covariates": found.other_covariates, "variables": found.other_variables}
+    for name, meaning in MEANINGS.items():
+        if getattr(found, name) or name in ALWAYS_SHOWN:
+            lines.append(f"{name} = {_spelt(getattr(found, name))}  # {meaning}")
+        if others.get(name):
+            lines.append(f"# These could be {name} too: {_spelt(others[name])}")
+    return lines
+
+
+def _contrast(found: Proposal, start: float | None) -> str:
+    """The usual question. `start` is when a trial's arms begin, and None where treatment comes later."""
+    if not found.treatments:
+        return CONTRAST
+    treatment, *other_arms = found.treatments
+    question, spelt = "Treatment as it was given, against none.", "{ as_observed = true }"
+    if start is not None:
+        first = [{"schedule": treatment, "times": [start]}, *([{"withhold": other_arms}] if other_arms else [])]
+        question, spelt = "Everyone treated at the start, against no one.", _spelt(first if other_arms else first[0])
+    return f"\n# {question}\n[[contrast]]\nfirst = {spelt}\nsecond = {_spelt({'withhold': found.treatments})}\n"
 
 
 def _long_table_lines(table: Table) -> list[str]:
@@ -92,7 +150,7 @@ def _long_table_lines(table: Table) -> list[str]:
     spare = table.others(list(LIKELY_NAMES))
     guessed, unsettled = {}, []
     for ours in [ours for ours, label in labels.items() if label is None]:
-        likely = [label for label in spare if re.search(LIKELY_NAMES[ours], fold(label))]
+        likely = like(spare, LIKELY_NAMES[ours])
         if len(likely) == 1:
             labels[ours] = guessed[ours] = likely[0]
             spare.remove(likely[0])
@@ -106,20 +164,18 @@ def _long_table_lines(table: Table) -> list[str]:
     if labels["time"] is not None:
         times = as_text(table.frame[labels["time"]].dropna().head(1000))
         dated = (~times[times != ""].str.fullmatch(NUMBER_IN_ANY_STYLE)).mean() > 0.5
-    return [*lines, ROLES + WINDOWS + (DATES if dated else "")]
+    return [*lines, "", *_role_lines(_log_roles(table, labels["event"])), WINDOWS + (DATES if dated else "")]
 
 
-def _start_stop_lines(table: Table) -> list[str]:
-    lines = [
-        "# These are read as start-stop rows. For a status of 0 and 1, name one outcome, in your own words.",
-        '# For other codes, say what each means: rename = { 1 = "relapse", 2 = "death" }',
-        "# An event that has a column of 0 and 1 to itself, such as death, takes that column's name.",
-        "# A treatment is a column of 0 and 1, or the treated arm's name in a column of arms.",
-        "covariates = []  # which columns to adjust for: only what is known at the start",
-    ]
-    for label in dict.fromkeys(table.find(ours) for ours in ("status", "event") if table.has(ours)):
-        lines += _count_lines(table, label)
-    return [*lines, ROLES]
+def _log_roles(table: Table, label: Hashable | None) -> Proposal:
+    """Of the commonest events. A value may be a measurement, so only a column that is named as a dose marks one."""
+    if label is None:
+        return roles_in_log([], [])
+    events, dosed = as_text(table.frame[label]), np.zeros(len(table), bool)
+    for amounts in like(table.others([]), "^(amount|dose|amt|rate)$"):
+        dosed |= ~is_missing(as_text(table.frame[amounts]))
+    commonest = events[events != ""].value_counts().index[:MOST_NAMES_PLACED]
+    return roles_in_log(sorted(commonest), [] if dosed.all() else events[dosed].unique().tolist())
 
 
 def _count_lines(table: Table, label: object) -> list[str]:

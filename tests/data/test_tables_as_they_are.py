@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -129,10 +130,11 @@ def test_a_subjects_table_may_list_only_a_cohort():
     assert data.counts().tolist() == [[1], [0]]
 
 
-def test_an_arrow_table_reads_as_a_frame_does():
+@pytest.mark.parametrize("convert", [pa.table, pl.from_pandas])
+def test_arrow_and_polars_tables_read_as_a_frame_does(convert):
     events, subjects = long((1, 1.5, "fall"), (2, 3, "fall")), pd.DataFrame({"subject": [1, 2], "end": 5})
     expected = cf.read_events(events, subjects=subjects, outcomes=["fall"])
-    assert_same_records(cf.read_events(pa.table(events), subjects=pa.table(subjects), outcomes=["fall"]), expected)
+    assert_same_records(cf.read_events(convert(events), subjects=convert(subjects), outcomes=["fall"]), expected)
 
 
 def test_a_missing_covariate_is_counted_marked_and_a_subgroup_of_its_own():
