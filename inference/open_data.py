@@ -1,10 +1,17 @@
-"""Seven open data sets, each from its file as it stands to a report: python -m inference.open_data FOLDER [NAME ...]"""
+"""Seven open data sets, each from its file as it stands to a report.
 
-import sys
+python -m inference.open_data FOLDER [--study] [NAME ...]
+
+With --study, by `ppl-cf init`, a few edited lines and `ppl-cf run`. Otherwise from Python.
+"""
+
+import argparse
+import re
 import warnings
 from pathlib import Path
 
 import ppl_cf as cf
+from ppl_cf.cli import main
 
 # The file, and the keywords of `read_events`.
 DATA = {
@@ -81,6 +88,17 @@ DATA = {
         },
     ),
 }
+# Each takes the place of the line with its key in the study that `init` writes.
+EDITS = {
+    "hfaction": ['rename = { 1 = "admission", 2 = "death" }', 'outcomes = ["admission"]', 'terminal = ["death"]'],
+    "heart": ['terminal = ["death"]', 'covariates = ["age", "year", "surgery"]'],
+    "cgd": ['outcomes = ["infection"]'],
+    "gvhd": ['treatments = ["gvhd"]', 'outcomes = ["rel", "pla"]'],
+    "aids": [],
+    "pbc2": ['variables = ["serBilir"]'],
+    "readmission": ['outcomes = ["readmission"]', 'covariates = ["sex", "dukes"]'],
+}
+OUT = Path("results/open_data")
 LATER = ("heart", "gvhd")  # not given at the start, so practice stands against none
 
 
@@ -89,13 +107,27 @@ def analyse(folder: Path, name: str) -> None:
     data = cf.read_events(folder / name / file, **reading)
     fit, (treatment,) = cf.Hawkes().fit(data), data.treatments
     both = fit.contrast([] if name in LATER else cf.Schedule(treatment, [0.0]), cf.Withhold(treatment))
-    fit.report(f"results/open_data/{name}.html", title=f"What does {treatment} do?", contrasts=both)
+    fit.report(OUT / f"{name}.html", title=f"What does {treatment} do?", contrasts=both)
     print(
         name, repr(fit.problem.settings).splitlines()[0], both, both.summary(prob=0.95).round(3).to_string(), sep="\n"
     )
 
 
+def run_as_study(folder: Path, name: str) -> None:
+    study = OUT / f"{name}.toml"
+    study.unlink(missing_ok=True)
+    main(["init", str(folder / name / DATA[name][0]), "--out", str(study)])
+    for line in EDITS[name]:
+        study.write_text(re.sub(rf"(?m)^{line.split()[0]} = .*", line, study.read_text()))
+    print("Exit status", main(["run", str(study), "--out", str(OUT / name)]), flush=True)
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", choices=DATA)
+    parser.add_argument("--study", action="store_true")
+    options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore", cf.FitWarning)
-    for chosen in sys.argv[2:] or DATA:
-        analyse(Path(sys.argv[1]), chosen)
+    for chosen in options.names or DATA:
+        (run_as_study if options.study else analyse)(options.folder, chosen)

@@ -13,7 +13,7 @@ from ppl_cf.api.hawkes_values import ValueEstimates
 from ppl_cf.counterfactual.intervals import tails
 from ppl_cf.counterfactual.replay import sound_draws
 from ppl_cf.counterfactual.strategies import Strategy, require_within_horizon
-from ppl_cf.data.totals import TIME_ALIVE, total_names
+from ppl_cf.data.totals import time_before_the_end, total_names
 from ppl_cf.diagnostics.evidence import Question
 from ppl_cf.diagnostics.verdict import Verdict, marked
 from ppl_cf.errors import require_count, require_known
@@ -40,12 +40,12 @@ class Contrast:
         verdicts = [self.fit._verdict(Question.of(plan, self.fit.data)) for plan in plans]
         refused = {name: why for one in verdicts for name, why in one.refused.items()}
         if doubted := [name for name in self.fit.data.terminal if name in refused]:
-            refused[TIME_ALIVE] = refused[doubted[0]]
+            refused[time_before_the_end(self.fit.data)] = refused[doubted[0]]
         findings = dict.fromkeys(finding for one in verdicts for finding in one.findings)
         return Verdict(tuple(findings), tuple(dict.fromkeys(why for one in verdicts for why in one.reasons)), refused)
 
     def summary(self, time: float | None = None, *, by: str | None = None, prob: float = 0.9) -> pd.DataFrame:
-        """The mean count of each event, and the "time alive": the restricted mean time before any terminal event.
+        """The mean count of each event, and the restricted mean survival time, in a row such as "time before death".
 
         Parameters
         ----------
@@ -117,7 +117,7 @@ class Contrast:
         names, ends = list(data.outcomes + data.terminal), tails(prob, int(kept.sum()))
         draws = [means.risks for means, _ in found]
         if of == "totals":
-            names = total_names(data) + ([TIME_ALIVE] if data.terminal else [])
+            names = total_names(data) + ([time_before_the_end(data)] if data.terminal else [])
             draws = [np.concatenate([means.totals, means.alive], axis=-1)[..., : len(names)] for means, _ in found]
         first, second = (one[kept].swapaxes(2, 3).reshape(kept.sum(), -1) for one in draws)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -219,8 +219,42 @@ class HawkesEstimates(UserFit[HawkesProblem]):
 
     def model_findings(self) -> list[Finding]:
         found = [*event_checks.state_findings(self), event_checks.identifiability(self), event_checks.stability(self)]
-        found += [residuals.rescaling(self), *event_checks.prior_bound_effects(self), *residuals.predictive(self)]
-        return found + value_checks.value_findings(self)
+        found += [residuals.rescaling(self), *event_checks.prior_bound_effects(self)]
+        return found + residuals.predictive(self._replicates) + value_checks.value_findings(self)
+
+    @cached_property
+    def _replicates(self) -> residuals.Replicates:
+        return residuals.Replicates(self)
+
+    def observed_curves(self) -> pd.DataFrame:
+        """Risks and mean counts over time in the records, beside those of studies simulated under observed care.
+
+        Returns
+        -------
+        DataFrame
+            Columns arm, event, time, observed (Aalen-Johansen's risk, or Ghosh and Lin's mean count), model, and the
+            lower and upper of 90% of the simulated studies. Past 1,000 subjects it is for a sample of that many.
+
+        Examples
+        --------
+        >>> at_the_end = fit.observed_curves().groupby("event").last()
+        """
+        return self.flagged(self._replicates.curve_table())
+
+    def overlap(self) -> pd.DataFrame:
+        """The share of time on each treatment: in each state, and at low and high values of each covariate and level.
+
+        Returns
+        -------
+        DataFrame
+            Columns treatment, stratum, time and share_on_treatment. A subject is on a treatment while at least half of
+            a dose's effect is left.
+
+        Examples
+        --------
+        >>> seldom = fit.overlap().query("share_on_treatment < 0.05")
+        """
+        return self.flagged(self._evidence.overlap.table())
 
     def predictive(self, *, prior: bool = False, draws: int = 200, seed: int = 0) -> DataTree:
         """Add simulated counts to `idata`, and return it.

@@ -78,6 +78,28 @@ class ValueEstimates(HawkesEstimates):
     def family(self) -> EventFamily:
         return EventFamily(self)
 
+    def plot_observed_curves(self) -> Figure:
+        """Plot the table of `observed_curves`.
+
+        Examples
+        --------
+        >>> fit.plot_observed_curves().savefig("observed.png")
+        """
+        if not self.data.outcomes + self.data.terminal:
+            raise InputError("These records have no outcomes to plot.")
+        return self.family.observed_figure(self.doubts())
+
+    def plot_overlap(self) -> Figure:
+        """Plot the table of `overlap`: of many strata, those that are nearest to having none.
+
+        Examples
+        --------
+        >>> fit.plot_overlap().savefig("overlap.png")
+        """
+        if not self.data.treatments:
+            raise InputError("These records have no treatments.")
+        return self.family.overlap_figure(self.doubts())
+
     def plot_time_effects(self) -> Figure:
         """Plot the table of `time_effects`.
 

@@ -5,7 +5,10 @@ import numpy as np
 from ppl_cf.data.records import EventData
 from ppl_cf.data.rows import Rows
 
-TIME_ALIVE = "time alive"
+
+def time_before_the_end(data: EventData) -> str:
+    """The name of the restricted mean survival time."""
+    return f"time before {' or '.join(data.terminal)}"
 
 
 def time_in(episode: str) -> str:

@@ -1,7 +1,6 @@
 """Can these records answer a question about these treatments? Evidence, overlap and signs of confounding."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +12,14 @@ from ppl_cf.data.totals import time_in
 from ppl_cf.diagnostics.amount_support import amount_finding
 from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.diagnostics.negative_control import NegativeControl
+from ppl_cf.diagnostics.overlap import LEAST_OVERLAP, LEAST_SUBJECTS, Overlap, Reach
 from ppl_cf.diagnostics.spare_state import SpareState
 from ppl_cf.diagnostics.verdict import TOO_FEW_EVENTS, Verdict, by_reason, interval_findings
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
-from ppl_cf.hawkes.timeline import choices_made, last_full
+from ppl_cf.hawkes.timeline import choices_made
 
-LEAST_SUBJECTS = 10
 LEAST_EVENTS = 20  # on each side: a rate ratio is then known to within a factor of about 1.7
-LEAST_OVERLAP = 0.05
 MOST_FOREGONE = 0.5  # of the doses that are chosen at visits
 # The checks of a fit that bear on every causal answer. The rest concern single parameters.
 BEARING = (
@@ -44,6 +42,10 @@ class Question(NamedTuple):
     def of(cls, plan: Plan, risks_of: EventData | None = None) -> Question:
         return cls(plan.named, plan.extends, plan.spared, risks_of, plan.only_when, plan.asked)
 
+    def reach_of(self, kind: int) -> Reach:
+        spared = [state for treatment, state in self.spared if treatment == kind]
+        return Reach(self.extends, spared, [condition for treatment, condition in self.only_when if treatment == kind])
+
 
 class Evidence:
     """What one fit's records say about each treatment."""
@@ -52,6 +54,7 @@ class Evidence:
         self.fit, self.data, self.timeline = fit, fit.data, fit.problem.timeline
         self.outcomes = self.data.outcomes + self.data.terminal
         self._spare_state, self._negative_control = SpareState(fit), NegativeControl(fit)
+        self.overlap = Overlap(fit)
         self._confounding: dict[str, tuple[Finding, Finding]] = {}
 
     def verdict(self, question: Question, fit_checks: Sequence[Finding]) -> Verdict:
@@ -87,14 +90,14 @@ class Evidence:
         return Verdict(tuple(findings), tuple(reasons), refused)
 
     def _treatment_verdict(self, kind: int, question: Question) -> Verdict:
-        name, exposed = self.data.types[kind], self._exposed(kind)
+        name, exposed = self.data.types[kind], self.overlap.exposed(kind)
         events = {outcome: self._events(name, outcome, exposed) for outcome in self.outcomes}
         thin = [outcome for outcome, one in events.items() if one.verdict == "fail"]
         if name not in self._confounding:
             spare_state = self._spare_state.finding(name, [one for one in self.outcomes if one not in thin])
             self._confounding[name] = self._negative_control.finding(name), spare_state
         control, spare_state = self._confounding[name]
-        subjects, overlap = self._subjects(kind, exposed), self._overlap(kind, exposed, question)
+        subjects, overlap = self._subjects(kind, exposed), self.overlap.finding(kind, question.reach_of(kind))
         reasons = {
             subjects: f"too few subjects ({name} was {subjects.figure})",
             overlap: f"time on {name} and time off it are not comparable",
@@ -122,13 +125,10 @@ class Evidence:
         if untreated < LEAST_SUBJECTS <= treated:
             figure += f", and {untreated} had any time off it"
         advice = f"At least {LEAST_SUBJECTS} are needed on treatment, and as many off it."
-        return finding(f"{data.types[kind]}: subjects", figure, advice, fail=min(treated, untreated) < LEAST_SUBJECTS)
-
-    def _exposed(self, kind: int) -> np.ndarray:
-        """Rows in which at least half of a dose's effect is left."""
-        problem = self.fit.problem
-        since = self.timeline.time - last_full(self.timeline, problem.structure, kind)
-        return np.asarray(np.isfinite(since) & (since <= problem.half_life_of(kind, self.fit.centre)))
+        name, fewest = data.types[kind], min(treated, untreated)
+        what = f"{LEAST_SUBJECTS} subjects {'on' if treated < untreated else 'off'} {name}"
+        remedy = _more_records(data, fewest, LEAST_SUBJECTS, what)
+        return finding(f"{name}: subjects", figure, advice, fail=fewest < LEAST_SUBJECTS, remedy=remedy)
 
     def _events(self, name: str, outcome: str, exposed: np.ndarray) -> Finding:
         timeline, kind = self.timeline, self.data.types.index(outcome)
@@ -143,7 +143,9 @@ class Evidence:
         subjects = len(np.unique(timeline.subject[occurs & exposed]))
         figure = f"{on:,} on treatment (in {subjects:,} subjects) and {off:,} off it"
         advice = f"At least {LEAST_EVENTS} are needed on each side."
-        return finding(f"{name}: {outcome} events", figure, advice, fail=least < LEAST_EVENTS)
+        what = f"{LEAST_EVENTS} events of {outcome} {'on' if on < off else 'off'} {name}"
+        remedy = _more_records(self.data, least, LEAST_EVENTS, what)
+        return finding(f"{name}: {outcome} events", figure, advice, fail=least < LEAST_EVENTS, remedy=remedy)
 
     def _choices(self, kind: int) -> Finding:
         """Positivity: had a dose been certain, no like visit would show what follows without one.
@@ -161,46 +163,14 @@ class Evidence:
         advice = "The effect is extrapolated. It takes records in which like charts were treated both ways."
         return finding(f"{self.data.types[kind]}: choices", figure, advice, fail=foregone > MOST_FOREGONE)
 
-    @cached_property
-    def _strata(self) -> dict[str, np.ndarray]:
-        """Each row's time in each state, and in the lowest and highest third of each covariate and level."""
-        timeline, data = self.timeline, self.data
-        time = timeline.width * timeline.inside
-        reading = self.fit.problem.read(self.fit.centre)
-        strata = {f"in state {state}": time * share for state, share in enumerate(reading.responsibility.T)}
-        for name, values in zip(data.covariate_names, data.covariates.T, strict=True):
-            low, high = np.quantile(values, [1 / 3, 2 / 3])
-            strata[f"at low {name}"] = time * ((values <= low) & (values < values.max()))[timeline.subject]
-            strata[f"at high {name}"] = time * ((values >= high) & (values > values.min()))[timeline.subject]
-        for name, level in zip(data.variables, reading.level.T, strict=True):
-            low, high = np.quantile(level, [1 / 3, 2 / 3], weights=time, method="inverted_cdf")
-            strata[f"at low {name}"], strata[f"at high {name}"] = time * (level < low), time * (level > high)
-        return strata
 
-    def _overlap(self, kind: int, exposed: np.ndarray, question: Question) -> Finding:
-        """A change that extends treatment needs treated time wherever it may give a dose, too."""
-        timeline, name, shares = self.timeline, self.data.types[kind], {}
-        spared = [f"in state {state}" for treatment, state in question.spared if treatment == kind]
-        extends = question.extends and len(spared) < self.fit.problem.components
-        watched = timeline.recorded[:, kind]
-        time = timeline.width * timeline.inside * watched
-        conditions = [condition for treatment, condition in question.only_when if treatment == kind]
-        may_give, where = watched, ""
-        if conditions:
-            middle = timeline.time - timeline.width / 2
-            may_give = watched & np.any([one.holds_at(self.data, timeline.subject, middle) for one in conditions], 0)
-            where = f", with {' or '.join(map(str, conditions))}"
-            shares[f"on treatment{where}"] = time[exposed & may_give].sum() / (time[may_give].sum() + 1e-100)
-        for label, weight in self._strata.items():
-            on, total = weight[exposed & watched].sum(), weight[watched].sum()
-            if on > 0.1 * time[exposed].sum():
-                shares[f"off treatment {label}"] = 1 - on / total
-            if extends and label not in spared and weight[may_give].sum() > 0.1 * time[may_give].sum():
-                shares[f"on treatment {label}{where}"] = weight[exposed & may_give].sum() / weight[may_give].sum()
-        worst = min(shares, key=shares.__getitem__, default=None)
-        figure = "never given" if worst is None else f"at the least, {shares[worst]:.0%} of time is {worst}"
-        advice = "The effect there is extrapolated. Ask about subjects who were treated both ways."
-        return finding(f"{name}: overlap", figure, advice, fail=worst is None or shares[worst] < LEAST_OVERLAP)
+def _more_records(data: EventData, have: float, need: int, what: str) -> str:
+    """Counts grow in proportion to the subjects. From under one, that proportion is unknown."""
+    if have < 1:
+        return f"It takes {what}, and these records have none to say how many subjects that needs."
+    more = data.n_subjects * (need / have - 1)
+    unit = 10.0 ** max(np.floor(np.log10(max(more, 1))) - 1, 0)
+    return f"It takes {what}: about {np.ceil(more / unit) * unit:,.0f} more subjects like these."
 
 
 def _follow_up(data: EventData) -> Finding:
@@ -212,4 +182,5 @@ def _follow_up(data: EventData) -> Finding:
         return finding("follow-up", figure, "")
     times, beyond = censoring.curve
     longest = times[np.argmax((beyond < 0.5) & (beyond * data.n_subjects < LEAST_SUBJECTS))]
-    return finding("follow-up", f"{figure}; enough reach {longest:.4g}", "Choose a shorter `horizon`.", fail=True)
+    figure, remedy = f"{figure}; enough reach {longest:.4g}", f"Enough were followed for a horizon under {longest:.4g}."
+    return finding("follow-up", figure, "Choose a shorter `horizon`.", fail=True, remedy=remedy)

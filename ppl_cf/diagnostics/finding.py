@@ -15,10 +15,15 @@ class Finding(NamedTuple):
     figure: str
     next_step: str  # empty when all is well
     misfits: tuple[str, ...] = ()  # the event types that the model does not reproduce
+    remedy: str = ""  # where it fails: the records, or the narrower question, that would pass
 
 
-def finding(check: str, figure: str, next_step: str, *, warn: object = False, fail: object = False) -> Finding:
-    return Finding(check, "fail" if fail else "warn" if warn else "ok", figure, next_step if warn or fail else "")
+def finding(
+    check: str, figure: str, next_step: str, *, warn: object = False, fail: object = False, remedy: str = ""
+) -> Finding:
+    if fail:
+        return Finding(check, "fail", figure, next_step, remedy=remedy)
+    return Finding(check, "warn", figure, next_step) if warn else Finding(check, "ok", figure, "")
 
 
 def not_possible(check: str, why: str, next_step: str) -> Finding:
@@ -26,4 +31,4 @@ def not_possible(check: str, why: str, next_step: str) -> Finding:
 
 
 def as_table(findings: Iterable[Finding]) -> pd.DataFrame:
-    return pd.DataFrame(list(findings), columns=Finding._fields).drop(columns="misfits").set_index("check")
+    return pd.DataFrame(list(findings), columns=Finding._fields).drop(columns=["misfits", "remedy"]).set_index("check")

@@ -9,6 +9,7 @@ from ppl_cf.counterfactual.simulate import replicate
 from ppl_cf.data.records import EventData
 from ppl_cf.diagnostics.event_checks import listing
 from ppl_cf.diagnostics.finding import Finding, finding, not_possible
+from ppl_cf.diagnostics.observed_curves import CurveLayout
 from ppl_cf.errors import RunawayError
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.posterior import read_blocks
@@ -78,25 +79,48 @@ def _summaries(data: EventData) -> np.ndarray:
     return np.stack([counts.mean(0), counts.std(0), gaps])
 
 
-def predictive_table(fit: Fit[HawkesProblem], seed: int = 0) -> pd.DataFrame:
+class Replicates:
+    """The study run again, under draws of the parameters. Those that ran away are left out."""
+
+    def __init__(self, fit: Fit[HawkesProblem], seed: int = 0) -> None:
+        draws, self.data = fit.pick(REPLICATES, seed), fit.data.sample(MOST_SUBJECTS, seed)
+        self.layout = CurveLayout(self.data)
+        try:
+            runs = replicate(fit.problem.on(self.data), draws, seed, self._measure)
+        except RunawayError:
+            runs = []
+        self._runs = [run for run in runs if run is not None]
+
+    def _measure(self, data: EventData) -> tuple[np.ndarray, np.ndarray]:
+        return _summaries(data), self.layout.curves(data)
+
+    def measured(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each study's summaries, and its curves."""
+        if len(self._runs) < REPLICATES / 2:
+            raise RunawayError(f"{REPLICATES - len(self._runs)} of {REPLICATES} simulated studies ran away.")
+        summaries, curves = map(np.array, zip(*self._runs, strict=True))
+        return summaries, curves
+
+    def curve_table(self) -> pd.DataFrame:
+        return self.layout.table(self.data, self.measured()[1])
+
+
+def predictive_table(replicates: Replicates) -> pd.DataFrame:
     """Each statistic of the records, beside its mean and spread over studies simulated from the fit."""
-    problem = fit.problem.on(fit.data.sample(MOST_SUBJECTS, seed))
-    runs = [run for run in replicate(problem, fit.pick(REPLICATES, seed), seed, _summaries) if run is not None]
-    if len(runs) < REPLICATES / 2:
-        raise RunawayError(f"{REPLICATES - len(runs)} of {REPLICATES} simulated studies ran away")
-    simulated = pd.DataFrame(np.reshape(runs, (len(runs), 3 * len(fit.data.types))))
-    index = pd.MultiIndex.from_product([["mean count", "spread of counts", "median gap"], fit.data.types])
-    columns = {"observed": _summaries(problem.data).ravel(), "simulated": simulated.mean(), "sd": simulated.std()}
+    data, runs = replicates.data, replicates.measured()[0]
+    simulated = pd.DataFrame(runs.reshape(len(runs), -1))
+    index = pd.MultiIndex.from_product([["mean count", "spread of counts", "median gap"], data.types])
+    columns = {"observed": _summaries(data).ravel(), "simulated": simulated.mean(), "sd": simulated.std()}
     table = pd.DataFrame(columns).set_axis(index).rename_axis(["statistic", "event"])
     table = table[(table["sd"] > 0) | (table["observed"] != table["simulated"])].dropna()
     table.attrs["ran_away"] = REPLICATES - len(runs)
     return table
 
 
-def predictive(fit: Fit[HawkesProblem]) -> list[Finding]:
+def predictive(replicates: Replicates) -> list[Finding]:
     checks, unstable = ("predicted counts", "predicted gaps"), "See the stability row."
     try:
-        table = predictive_table(fit).reset_index()
+        table = predictive_table(replicates).reset_index()
     except RunawayError:
         return [finding(check, "most simulated studies ran away", unstable, fail=True) for check in checks]
     lost, miss = table.attrs["ran_away"], (table["observed"] - table["simulated"]).abs()

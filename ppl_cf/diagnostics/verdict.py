@@ -46,6 +46,11 @@ class Verdict:
         return " ".join(sentences)
 
     @property
+    def remedies(self) -> list[str]:
+        """What would pass each failed check of the evidence: about how many subjects, or which narrower question."""
+        return list(dict.fromkeys(one.remedy for one in self.findings if one.remedy))
+
+    @property
     def headline(self) -> str:
         if self.reasons:
             return f"These records cannot answer this question: {'; '.join(self.reasons)}."
@@ -59,7 +64,8 @@ class Verdict:
         return as_table(self.findings)
 
     def __repr__(self) -> str:
-        return "\n".join([self.headline, *(f"  {one.verdict:4} {one.check}: {one.figure}" for one in self.findings)])
+        checks = [f"  {one.verdict:4} {one.check}: {one.figure}" for one in self.findings]
+        return "\n".join([self.headline, *self.remedies, *checks])
 
 
 def interval_findings(treatment: str, refusals: list[str]) -> list[Finding]:

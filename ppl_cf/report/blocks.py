@@ -25,7 +25,7 @@ SIGNAL_COLUMN = "verdict"
 
 class Text(NamedTuple):
     text: str
-    tone: str = ""  # "lead", "aside", "warn" or "fail"
+    tone: str = ""  # "lead", "aside", "caveat", "trust", "warn" or "fail"
 
 
 class Bullets(NamedTuple):
@@ -50,10 +50,22 @@ class Fold(NamedTuple):
     blocks: Sequence[Block]
 
 
+class Change(NamedTuple):
+    """One answered figure of a what-if. The interval is that of `counterfactual`."""
+
+    question: str
+    measure: str
+    observed: float
+    counterfactual: float
+    lower: float
+    upper: float
+
+
 class Card(NamedTuple):
     title: str
     blocks: Sequence[Block]
     tone: str = ""
+    changes: Sequence[Change] = ()  # for the picture that the page's cards share
 
 
 class Part(NamedTuple):

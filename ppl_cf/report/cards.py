@@ -11,7 +11,7 @@ from ppl_cf.policy import rewards
 from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
 from ppl_cf.report import wording
-from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Table, Text, own_table
+from ppl_cf.report.blocks import Block, Bullets, Card, Change, Fold, Table, Text, own_table
 from ppl_cf.report.results import FitResult, WhatIfResult
 
 UNVOUCHED = "The records cannot vouch for these rules. Do not act on them."
@@ -31,15 +31,16 @@ def unsupported(blocks: Sequence[Block]) -> Fold:
 
 def judged(title: str, verdict: Verdict, sentences: Sequence[tuple[str, str]], context: Sequence[Block] = ()) -> Card:
     """`sentences` pairs each outcome with what the model says of it."""
+    remedies = [Text(remedy, "caveat") for remedy in verdict.remedies]
     if not verdict.answerable:
         everything = Bullets([text for _, text in sentences])
-        return Card(title, [Text(verdict.headline, "fail"), unsupported([everything, *context])], "fail")
-    blocks: list[Block] = [Bullets([text for name, text in sentences if verdict.answers(name)]), *context]
+        return Card(title, [Text(verdict.headline, "fail"), *remedies, unsupported([everything, *context])], "fail")
+    answered = Bullets([text for name, text in sentences if verdict.answers(name)])
     if not verdict.refused:
-        cautions: list[Block] = [Text(verdict.cautions, "warn")] if verdict.cautions else []
-        return Card(title, [*blocks, *cautions])
+        trust = [Text(verdict.headline, "warn" if verdict.cautions else "trust")] if verdict.findings else []
+        return Card(title, [answered, *trust, *context])
     refused = Bullets([text for name, text in sentences if not verdict.answers(name)])
-    return Card(title, [Text(verdict.headline, "warn"), *blocks, unsupported([refused])], "warn")
+    return Card(title, [answered, Text(verdict.headline, "warn"), *context, *remedies, unsupported([refused])], "warn")
 
 
 def whatif_title(label: str, name: str | None) -> str:
@@ -48,7 +49,7 @@ def whatif_title(label: str, name: str | None) -> str:
 
 def with_doubts(card: Card, doubts: Sequence[str]) -> Card:
     blocks = [*(Text(doubt, "fail") for doubt in doubts), *card.blocks]
-    return Card(card.title, blocks, card.tone or ("warn" if doubts else ""))
+    return card._replace(blocks=blocks, tone=card.tone or ("warn" if doubts else ""))
 
 
 def unless_from(fit: FitResult[Problem], source: FitResult[Problem], card: Card) -> Card:
@@ -61,10 +62,24 @@ def unless_from(fit: FitResult[Problem], source: FitResult[Problem], card: Card)
 
 def whatif_card(whatif: WhatIfResult, among: Among = "all", name: str | None = None) -> Card:
     doubts = whatif.fit.doubts()
-    notes = " ".join(note for note in whatif.notes if note not in doubts)
-    context = [Text(wording.whom(whatif, among), "aside"), Text(notes, "aside")]
+    context = [Text(wording.whom(whatif, among), "aside")]
+    context += [Text(note, "caveat") for note in whatif.notes if note not in doubts]
     sentences = list(wording.changes(whatif, among).items())
-    return with_doubts(judged(whatif_title(whatif.plan.label, name), whatif.verdict, sentences, context), doubts)
+    card = judged(whatif_title(whatif.plan.label, name), whatif.verdict, sentences, context)
+    return with_doubts(card._replace(changes=_changes(whatif, among, name or whatif.plan.label)), doubts)
+
+
+def _changes(whatif: WhatIfResult, among: Among, question: str) -> list[Change]:
+    data, changes = whatif.data, []
+    tables = [(wording.quietly(whatif.summary, among).loc[wording.outcome_rows(data)], 1, "{} per subject")]
+    if data.terminal:
+        tables.append((wording.quietly(whatif.risks, among), 100, "risk of {} (%)"))
+    for table, scale, measure in tables:
+        for row in table.itertuples():
+            if whatif.verdict.answers(row.Index):
+                figures = row.observed, row.counterfactual, row.observed + row.lower, row.observed + row.upper
+                changes.append(Change(question, measure.format(row.Index), *(scale * float(one) for one in figures)))
+    return changes
 
 
 def whatif_tables(whatif: WhatIfResult, among: Among = "all") -> tuple[list[Block], list[Block]]:

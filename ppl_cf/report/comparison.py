@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppl_cf.data.totals import TIME_ALIVE
+from ppl_cf.data.totals import time_before_the_end
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Card, Fold, Text, picture, table
 from ppl_cf.report.results import ContrastResult
@@ -37,10 +37,10 @@ class Comparison(NamedTuple):
         return f"seed={self.contrast.seed}, draws={self.contrast.draws}"
 
     def rows(self, by: str | None = None) -> pd.DataFrame:
-        """Each terminal event's risk, each outcome's count, and the time alive; whatever the verdict."""
+        """Each terminal event's risk, each outcome's count, and the time before the end; whatever the verdict."""
         data, asked = self.contrast.fit.problem.data, (self.contrast.risks, self.contrast.summary)
         risks, totals = (wording.quietly(one, self.time, by=by, prob=self.prob).reset_index() for one in asked)
-        totals = totals[totals["event"].isin([*wording.outcome_rows(data), TIME_ALIVE])]
+        totals = totals[totals["event"].isin([*wording.outcome_rows(data), time_before_the_end(data)])]
         totals = totals.assign(measure=np.where(totals["event"].isin(data.outcomes), COUNT, LENGTH))
         rows = pd.concat([risks[risks["event"].isin(data.terminal)].assign(measure=RISK), totals], ignore_index=True)
         return rows.set_index(["event", "measure"]).reset_index().drop(columns="warning", errors="ignore")
@@ -70,7 +70,7 @@ class Comparison(NamedTuple):
     def text(self) -> str:
         verdict = self.contrast.verdict
         answered = [text for name, text in self.sentences().items() if verdict.answers(name)]
-        lines = [self.title, verdict.headline, *self.contrast.fit.doubts(), *answered]
+        lines = [self.title, verdict.headline, *self.contrast.fit.doubts(), *answered, *verdict.remedies]
         return "\n  ".join([*lines, self.context()] if verdict.answerable else lines)
 
     def figure(self, *, doubts: bool = True) -> Figure:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.whatif import WhatIf
+from ppl_cf.errors import RunawayError
 from ppl_cf.hawkes.terms import TERMS
 from ppl_cf.hawkes.terms.term import names_of
 from ppl_cf.report import cards, wording
-from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, table
+from ppl_cf.report.blocks import Block, Card, Fold, Part, Picture, Text, own_table, picture, table
 from ppl_cf.report.cohort import baseline_table
 from ppl_cf.report.family import Question
 from ppl_cf.report.methods import methods_paragraph
@@ -79,16 +82,38 @@ class EventFamily:
             text += f" Follow-up ends {number(data.horizon)} {unit_of(data)} after each start."
         if len(data.gaps.subject):
             text += f" {len(np.unique(data.gaps.subject)):,} subjects have gaps in what could be recorded."
-        counts = data.summary().rename(columns={"history": "before the start"})
-        values = [own_table(data.value_summary())] if data.variables else []
         baseline = table(baseline_table(data), "Shares, or means with standard deviations, by treatment at any time.")
-        return [Text(text), Bullets(data.notes), baseline, own_table(counts), *values]
+        return [Text(text), *([Text(" ".join(data.notes), "aside")] if data.notes else []), baseline]
+
+    def _counts(self) -> Part:
+        data = self.records
+        values = [own_table(data.value_summary())] if data.variables else []
+        return Part("Counts", [own_table(data.summary().rename(columns={"history": "before the start"})), *values])
+
+    def observed_figure(self, doubts: Sequence[str] = ()) -> Figure:
+        from ppl_cf.report.record_plots import plot_observed_curves
+
+        return plot_observed_curves(self.fit.observed_curves(), self.records, doubts)
+
+    def overlap_figure(self, doubts: Sequence[str] = ()) -> Figure:
+        from ppl_cf.report.record_plots import plot_overlap
+
+        return plot_overlap(self.fit.overlap(), doubts)
+
+    def record_pictures(self) -> list[Picture]:
+        pictures = []
+        if self.records.outcomes + self.records.terminal:
+            with suppress(RunawayError):  # the checks say so
+                pictures.append(picture(self.observed_figure()))
+        if len(self.fit.overlap()):
+            pictures.append(picture(self.overlap_figure()))
+        return pictures
 
     def methods(self) -> list[Block]:
         return [] if self.fit.options.method == "given" else [Text(methods_paragraph(self.fit))]
 
     def model_parts(self) -> list[Part]:
-        parts = [self._states(), self._time()]
+        parts = [self._counts(), self._states(), self._time()]
         if notes := self.term_notes():
             curves = [picture(self.dose_figure())] if self.structure.accumulating and self.has_dose_curves else []
             parts.append(Part("Doses, and how subjects differ", [*map(Text, notes), *curves]))
@@ -275,12 +300,6 @@ class EventFamily:
         blocks: list[Block] = [Text(f"The change: {whatif.plan.label}.")] if name else []
         if verdict.findings:
             evidence = cards.verdict_table(verdict)
-            blocks.append(
-                Text(
-                    verdict.headline,
-                    "fail" if verdict.reasons else "warn" if verdict.objects or verdict.cautions else "",
-                )
-            )
             blocks.append(Fold("The evidence", [evidence]) if verdict.answerable else evidence)
         blocks += [*sound, cards.unsupported(doubted)] if doubted else sound
         return Card(cards.whatif_title(whatif.plan.label, name), blocks, "plain")

@@ -19,11 +19,12 @@ from ppl_cf.policy.policy import TunedRules
 from ppl_cf.policy.value import Value
 from ppl_cf.priors import describe_prior
 from ppl_cf.report import cards
-from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture, render, table
+from ppl_cf.report.answer import answer_blocks, changes_picture, opens_with_a_picture
+from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Picture, Text, own_table, picture, render, table
 from ppl_cf.report.comparison import Comparison
 from ppl_cf.report.family import Family, Question
 from ppl_cf.report.results import ContrastResult, FitResult
-from ppl_cf.report.wording import listed, quietly
+from ppl_cf.report.wording import quietly
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -94,15 +95,24 @@ def build_page[WhatIfT](
     asked = [card._replace(blocks=[block for block in card.blocks if block not in alerts]) for card in asked]
     by_treatment = family.effect_cards(effects)
     effect_blocks: list[Block] = []
+    effect_pictures = [picture(family.effect_figure(effects))] if len(effects) else []
+    record_pictures = family.record_pictures()
+    # The first screen shows no figure that the records refuse. Failing all else, it shows the records.
+    lead: Picture | None = None
+    if not asked and effect_pictures and any(card.tone != "fail" for card in by_treatment):
+        lead = effect_pictures.pop()
+    elif not opens_with_a_picture(asked) and (asked or by_treatment):
+        lead = changes_picture(asked) or (record_pictures.pop(0) if record_pictures else None)
     if len(effects):
-        effect_blocks = [picture(family.effect_figure(effects)), *family.effect_details(effects)]
+        effect_blocks = [*effect_pictures, *family.effect_details(effects)]
         effect_blocks += [Fold("Each treatment in words", by_treatment)] if asked else []
     settings = {f"contrast\N{NO-BREAK SPACE}{index}": one.settings for index, one in enumerate(contrasts, start=1)}
     for index, question in enumerate(questions, start=1):
         settings[f"what-if\N{NO-BREAK SPACE}{index}"] = family.whatif_settings(question)
     main = [
-        Part("The answer", _answer(asked or by_treatment, checks)),
+        Part("The answer", answer_blocks(asked or by_treatment, lead, checks)),
         Part("Who was studied", family.data()),
+        Part("What the records show", record_pictures),
         Part("The strategies side by side", [one.details for one in contrasts]),
         Part(
             "What it rests on",
@@ -156,15 +166,6 @@ def _alerts(fit: FitResult[Problem], checks: pd.DataFrame) -> list[Block]:
         reasons = "; ".join(f"{name} ({figure})" for name, figure in failed["figure"].items())
         alerts.append(Text(f"Do not rely on these results until the failed checks are mended: {reasons}.", "fail"))
     return alerts
-
-
-def _answer(answers: list[Card], checks: pd.DataFrame) -> list[Block]:
-    if not answers:
-        return [Text("No treatment acts on an outcome in this model, so there is no effect to report.")]
-    blocks: list[Block] = [*answers]
-    if len(warned := checks.index[checks["verdict"] == "warn"]):
-        blocks.append(Text(f"Some checks give reason for caution: {listed(warned)}. See Checks, below.", "warn"))
-    return [*blocks, Text("These are estimates from a model, and rest on the assumptions below.", "aside")]
 
 
 def _rules(policy: TunedRules | None, value: Value | None) -> list[Block]:

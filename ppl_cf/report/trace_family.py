@@ -10,7 +10,7 @@ import pandas as pd
 from ppl_cf.counterfactual.traces import TraceWhatIf
 from ppl_cf.data.ids import Among
 from ppl_cf.report import cards, wording
-from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Text, own_table, picture
+from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Picture, Text, own_table, picture
 from ppl_cf.report.family import Question
 from ppl_cf.report.results import TraceFitResult
 from ppl_cf.report.wording import number, unit_of
@@ -37,6 +37,9 @@ class TraceFamily:
 
     def size(self) -> str:
         return f"{self.traces.n_subjects:,} subjects and {len(self.traces.time):,} measurements"
+
+    def record_pictures(self) -> list[Picture]:
+        return []
 
     def methods(self) -> list[Block]:
         return []

@@ -180,5 +180,6 @@ def describe_whatif(whatif: WhatIfResult, among: Among = "all", name: str | None
     verdict = whatif.verdict
     lines = [verdict.headline, *answers(whatif, among)]
     lines += [f"{one.check}: {one.figure}." for one in verdict.findings if one.verdict != "ok"]
+    lines += verdict.remedies
     lines += [whom(whatif, among), *whatif.notes] if verdict.answerable else whatif.fit.doubts()
     return "\n  ".join([f"What if: {name or whatif.plan.label}", *lines])

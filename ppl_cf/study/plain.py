@@ -14,14 +14,15 @@ from ppl_cf.diagnostics.finding import Finding
 from ppl_cf.diagnostics.sensitivity import Sensitivity
 from ppl_cf.diagnostics.verdict import Verdict
 from ppl_cf.errors import InputError
-from ppl_cf.report.blocks import Block
+from ppl_cf.report.blocks import Block, Change
 from ppl_cf.storage.atomic import write_atomically
 from ppl_cf.storage.container import checked_body, sealed
 from ppl_cf.study.answered import Answered
 
 # Dataclasses and named tuples, field by field. Unlike a saved fit, a step is read only by the code that wrote it, so
 # their fields are free to change.
-RECORDS = {kind.__name__: kind for kind in (Answered, Finding, PolicyValue, Sensitivity, Verdict, *get_args(Block))}
+KINDS = Answered, Change, Finding, PolicyValue, Sensitivity, Verdict, *get_args(Block)
+RECORDS = {kind.__name__: kind for kind in KINDS}
 
 
 def save_plain(value: object, path: Path) -> None:

@@ -11,7 +11,6 @@ from ppl_cf.data.records import EventData
 
 HOURS = 72.0
 DRUGS = ("low", "high", "inert")
-BEST_DRUG = ("low", "high")  # in each stage
 PARAMETERS = {
     "baseline": {"crisis": [0.15, 1.1], "low": [0.08, 0.12], "high": [0.03, 0.22], "inert": [0.02, 0.3]},
     "branching": {("crisis", "crisis"): 0.2, ("crisis", "low"): 0.08, ("crisis", "high"): 0.08},

@@ -34,7 +34,7 @@ def test_risks_counts_and_time_alive_are_those_of_exponential_deaths(fit, time):
     np.testing.assert_allclose(risks[["first", "second", "difference"]], [*risk, risk[0] - risk[1]], atol=0.01)
     assert risks["number_needed_to_treat"] == pytest.approx(1 / (risk[1] - risk[0]), rel=0.06)
     assert risks["ratio"] == pytest.approx(risk[0] / risk[1], rel=0.04)
-    np.testing.assert_allclose(totals.loc["time alive"], risk / rates, rtol=0.01)
+    np.testing.assert_allclose(totals.loc["time before death"], risk / rates, rtol=0.01)
     np.testing.assert_allclose(totals.loc["crisis"], 0.3 * (2**0.5 + 2**-0.5) / 2 * risk / rates, rtol=0.03)
 
 
@@ -82,4 +82,4 @@ def test_hfaction_gives_its_published_admissions_and_time_alive():
         .summary()
     )
     assert table.loc["admission", ["first", "second"]].tolist() == pytest.approx([1.453, 1.572], abs=0.1)
-    assert table.loc["time alive", "difference"] == pytest.approx(0.065, abs=0.03)
+    assert table.loc["time before death", "difference"] == pytest.approx(0.065, abs=0.03)

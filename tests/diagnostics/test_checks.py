@@ -115,7 +115,7 @@ def test_an_infusions_restarts_breed_only_as_fast_as_it_stops(stops, expected):
 
 def test_predictive_checks_fail_where_every_simulated_study_runs_away():
     fit = frail_ward({"branching": 0.5, "covariate_effect": 2.0}, [(1, "crisis")])
-    assert [one.verdict for one in residuals.predictive(fit)] == ["fail", "fail"]
+    assert [one.verdict for one in residuals.predictive(residuals.Replicates(fit))] == ["fail", "fail"]
 
 
 def test_residuals_of_a_few_events_are_no_pass():

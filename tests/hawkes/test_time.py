@@ -82,7 +82,9 @@ def test_whole_days_are_ticks_and_no_state_learns_the_clock():
     fit = cf.Hawkes().fit(read(dates_only(False, 0, subjects=60)))
     assert (fit.problem.tick, fit.problem.step, fit.problem.components) == (1, 1, 1)
     assert abs(drug_z(fit)) < 3
-    assert [one.verdict for one in (residuals.rescaling(fit), *residuals.predictive(fit))] == ["ok"] * 3
+    assert [one.verdict for one in (residuals.rescaling(fit), *residuals.predictive(residuals.Replicates(fit)))] == [
+        "ok"
+    ] * 3
 
 
 @pytest.mark.parametrize(

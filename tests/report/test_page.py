@@ -13,6 +13,7 @@ from matplotlib import pyplot
 import ppl_cf as cf
 from ppl_cf.api.results import PolicyValue
 from ppl_cf.report import wording
+from ppl_cf.report.cards import whatif_card
 from ppl_cf.report.cohort import baseline_table
 from ppl_cf.report.page import Question, Section
 from tests.report import studies
@@ -73,8 +74,8 @@ def page(folder):
 
 def test_the_answer_comes_first_and_agrees_with_the_table(page):
     assert [html.unescape(title) for title in re.findall("<h2>(.*)</h2>", page)] == [
-        *["The answer", "Who was studied", "The strategies side by side", "What it rests on", "Methods"],
-        *["The states", "Time", "Effects", "What-ifs", "Rules"],
+        *["The answer", "Who was studied", "What the records show", "The strategies side by side"],
+        *["What it rests on", "Methods", "Counts", "The states", "Time", "Effects", "What-ifs", "Rules"],
         *[f"Study of {RARE}", "Checks", "Seeds and versions"],
     ]
     row = wording.quietly(studies.withheld(PILL).summary, "treated").loc[CRISIS]
@@ -124,6 +125,26 @@ def test_numbers_that_the_records_cannot_support_are_folded_away(page):
     for sentence in [*doubted, *wording.advice(studies.policy()), "Risks by the horizon"]:
         assert sentence in html.unescape(page)
         assert sentence not in visible(page)
+
+
+def test_a_picture_follows_the_first_answer_and_a_shared_caveat_stands_once(tmp_path):
+    whatif, fit = studies.withheld(PILL), studies.fitted()
+    page = written(fit, tmp_path, whatifs={"one": whatif, "two": whatif}, effects=fit.effects(average=False))
+    assert page.index("What if: one") < page.index('<img alt="What would have happened"') < page.index("What if: two")
+    for caveat in (whatif.verdict.headline, whatif.notes[-1], *whatif.verdict.remedies):
+        assert visible(page).count(caveat) == 1
+    row, (change,) = wording.quietly(whatif.summary).loc[CRISIS], whatif_card(whatif).changes  # death is refused
+    assert change[2:] == pytest.approx(
+        [*row[["observed", "counterfactual"]], *(row["observed"] + row[["lower", "upper"]])]
+    )
+
+
+def test_where_nothing_is_answered_the_first_picture_is_of_the_records(tmp_path):
+    fit = studies.fitted()
+    page = written(fit, tmp_path, whatifs=studies.withheld(RARE), effects=fit.effects(average=False))
+    pictures = re.findall('<img alt="([^"]*)"', page)
+    assert pictures[:2] == ["The records beside the model", "Were like subjects treated both ways?"]
+    assert pictures.count(pictures[0]) == 1
 
 
 def test_the_page_stands_alone_and_names_no_subject(page):

@@ -188,7 +188,7 @@ def test_a_sweep_mixes_no_two_versions_of_a_table(study, tmp_path):
 def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp_path):
     def lighter(path):
         document = read_document(path)
-        whatifs = [whatif | {"draws": 24} for whatif in document["whatif"] if whatif["withhold"] != "low"]
+        whatifs = [whatif | {"draws": 24} for whatif in document["whatif"]]
         optimize = {"steps": 15, "restarts": 1}
         return document | {"fit": {"robust": False}, "whatif": whatifs, "optimize": optimize, "evaluate": {"draws": 8}}
 
@@ -196,10 +196,10 @@ def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp
     status, shown, _ = command("demo", "--subjects", 60)
     out = tmp_path / "results/demo"
     assert status == 0
-    assert "In state 1 the best drug is high, and the rules choose high." in shown
+    assert "The learned threshold is" in shown
     truth = pd.read_csv(out / "truth.csv").set_index("whatif")
-    assert truth.loc["withhold inert", "truth"] == 0
-    assert truth.loc["withhold high", "lower"] > 0
+    assert truth.loc["no pressor", "truth"] > 0
+    assert truth.loc["no pressor", "lower"] > 0
     assert cf.load(out / "policy.nc").table()["probability"].tolist() == pytest.approx(
         pd.read_csv(out / "policy.csv")["probability"].tolist()
     )
