@@ -7,6 +7,7 @@ log density of its values, and for each dose that it decides, chosen * log(odds)
 density of its log amount. With a frailty, all this is done at each node of `quadrature.py`.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -19,9 +20,9 @@ from ppl_cf.compute import once
 from ppl_cf.hawkes.amount_density import AmountTerms, amount_terms
 from ppl_cf.hawkes.blocks import Edge, Rows
 from ppl_cf.hawkes.chain import Smoothed, forward_backward
-from ppl_cf.hawkes.features import NODES, Exposures, count_features, exposure_features, tick_shares
+from ppl_cf.hawkes.features import NODES, WEIGHTS, Exposures, count_features, exposure_features, tick_shares
 from ppl_cf.hawkes.levels import Levels, row_levels
-from ppl_cf.hawkes.quadrature import FRAILTY_NODES, at_frailty
+from ppl_cf.hawkes.quadrature import FRAILTY_NODES, frail_excess, with_frail_amounts
 from ppl_cf.hawkes.structure import Known, Parameters, Structure, Tables, step_probabilities
 from ppl_cf.hawkes.tables import looked_up
 from ppl_cf.hawkes.timeline import FRESH, STEP
@@ -58,21 +59,37 @@ def row_terms(
 ) -> RowTerms:
     tables = looked_up(rows, known) if latest is None else latest
     if not structure.frailty:
-        return _row_terms(structure, parameters, rows, known, entering, tables)
+        return _row_terms(structure, parameters, rows, known, entering, tables, None)
 
     def at(node: Array) -> RowTerms:
-        return _row_terms(structure, at_frailty(parameters, node), rows, known, entering, tables)
+        return _row_terms(
+            structure,
+            with_frail_amounts(parameters, node),
+            rows,
+            known,
+            entering,
+            tables,
+            frail_excess(parameters, node),
+        )
 
     return jax.vmap(at, out_axes=(RowTerms._make([0, 0, 0, None, None, None, 0])))(FRAILTY_NODES)
 
 
 def _row_terms(
-    structure: Structure, parameters: Parameters, rows: Rows, known: Known, entering: Array | None, latest: Tables
+    structure: Structure,
+    parameters: Parameters,
+    rows: Rows,
+    known: Known,
+    entering: Array | None,
+    latest: Tables,
+    excess: Array | None,
 ) -> RowTerms:
     """Rates and compensators in every state.
 
     The compensator is exact where exposure is constant. Elsewhere each source's exact integral is multiplied by
     a quadrature *average* of the modulation, so a short half-life cannot hide its spike between the nodes.
+
+    `excess` is what a frailty adds to each baseline. It joins last, so that all else is worked out once for all nodes.
     """
     exciters, exposures = np.array(structure.exciters, int), np.array(structure.exposures, int)
     modulated = np.array(structure.modulated, int)
@@ -107,25 +124,31 @@ def _row_terms(
     def log_ratio(exposure: Exposures) -> Array | float:
         return jnp.where(scored[modulated], modulation(exposure), 0).sum(1) if len(modulated) else 0.0
 
-    floor = jnp.where(scored.any(0), 1e-300, 1)
+    floor, own_excess = jnp.where(scored.any(0), 1e-300, 1), 0.0 if excess is None else excess @ scored
     if structure.coarse:
         # By the compensator's own rule, or a brief effect could lower that and cost the events nothing.
-        in_tick = zip(tick_shares(parameters.decay[exciters], known.tick), at_event, strict=True)
-        log_rate = jnp.log(sum(linear_part(linear * share) * jnp.exp(log_ratio(at)) for share, at in in_tick) + floor)
+        ratios = [jnp.exp(log_ratio(at)) for at in at_event]
+        in_tick = zip(tick_shares(parameters.decay[exciters], known.tick), ratios, strict=True)
+        rate = sum(linear_part(linear * share) * ratio for share, ratio in in_tick)
+        log_rate = jnp.log(rate + own_excess * _averaged(ratios) + floor)
     else:
-        log_rate = once(jnp.log(linear_part(linear) + floor)) + log_ratio(at_event[0])
+        log_rate = once(jnp.log(linear_part(linear) + own_excess + floor)) + log_ratio(at_event[0])
 
     parts: list[tuple[np.ndarray, Any]] = [(plain, integral.weighted(linear[:, plain]))] if len(plain) else []
+    mean_ratio = jnp.ones((structure.states, len(plain), len(rows.width)))
     if len(modulated):
-        nodes, own = zip(shares, exposed, strict=True), linear[:, modulated][..., np.append(0, parents + 1)]
-        parts.append((modulated, sum(share.weighted(own) * jnp.exp(modulation(at)) for share, at in nodes)))
+        ratios, own = [jnp.exp(modulation(at)) for at in exposed], linear[:, modulated][..., np.append(0, parents + 1)]
+        nodes = zip(shares, ratios, strict=True)
+        parts.append((modulated, sum(share.weighted(own) * ratio for share, ratio in nodes)))
+        mean_ratio = jnp.concatenate([mean_ratio, _averaged(ratios)], axis=1)
     log_scale, levels, values, choices = _log_scale(structure, parameters, rows, known), None, parameters.values, None
     if values is not None and rows.values is not None and latest.visits is not None:
         levels = row_levels(structure, values, rows, rows.values, known, latest.visits)
         log_scale += levels.log_ratio
         if structure.choices:
             chosen = np.array(structure.choices)
-            log_odds = jnp.log(at_end.weighted(linear[:, chosen]) * known.scales.gap + 1e-300) + log_scale[chosen]
+            urge = at_end.weighted(linear[:, chosen]) + (0.0 if excess is None else excess[:, chosen, None])
+            log_odds = jnp.log(urge * known.scales.gap + 1e-300) + log_scale[chosen]
             if len(modulated):
                 # A visit's row has no width, so every node is at its instant.
                 log_odds += exposed[0].weighted(parameters.effect[:, chosen][..., exposures])
@@ -135,8 +158,13 @@ def _row_terms(
         parts = [(targets, part * jnp.exp(log_scale[targets])) for targets, part in parts]
         log_rate += jnp.where(scored, log_scale, 0).sum(0)
     expected = [jnp.where(rows.at_risk[targets], part, 0) for targets, part in parts]
-    by_type = jnp.concatenate(expected, axis=1)[:, np.argsort([*plain, *modulated])]
+    in_order = np.argsort([*plain, *modulated])
+    by_type = jnp.concatenate(expected, axis=1)[:, in_order]
     total: Any = sum(part.sum(1) for part in expected)
+    if excess is not None:
+        per_unit = once(jnp.where(rows.at_risk, rows.width * mean_ratio[:, in_order] * jnp.exp(log_scale), 0))
+        by_type += excess[..., None] * per_unit
+        total += jnp.stack([own @ unit for own, unit in zip(excess, per_unit, strict=True)])
     if choices is not None:
         log_rate, total = log_rate + choices.log_odds, total + choices.log_normaliser
         by_type = by_type.at[:, np.array(structure.choices)].add(choices.chance)
@@ -153,6 +181,10 @@ def _row_terms(
             structure, parameters, rows.amounts, rows.at_risk, known.amount_rounding, jnp.concatenate(features)
         )
     return RowTerms(log_rate, total, by_type, transition, at_end.last, levels, amounts)
+
+
+def _averaged(at_nodes: list[Array]) -> Array:
+    return functools.reduce(jnp.add, (weight * one for weight, one in zip(WEIGHTS, at_nodes, strict=True)))
 
 
 class _ChoiceTerms(NamedTuple):

@@ -19,11 +19,13 @@ FRAILTY_WEIGHTS = np.exp(-(_EVEN**2) / 2) / np.exp(-(_EVEN**2) / 2).sum()
 FRAILTY_NODES = _EVEN / np.sqrt(FRAILTY_WEIGHTS @ _EVEN**2)
 
 
-def at_frailty(parameters: Parameters, node: Array) -> Parameters:
-    return parameters._replace(
-        baseline=parameters.baseline * jnp.exp(parameters.frailty * node),
-        amount_mean=parameters.amount_mean + parameters.amount_effect[:, FRAILTY] * node,
-    )
+def frail_excess(parameters: Parameters, node: Array) -> Array:
+    """[state, type] the baseline at this frailty, less that at 0."""
+    return parameters.baseline * jnp.expm1(parameters.frailty * node)
+
+
+def with_frail_amounts(parameters: Parameters, node: Array) -> Parameters:
+    return parameters._replace(amount_mean=parameters.amount_mean + parameters.amount_effect[:, FRAILTY] * node)
 
 
 def integrate(evidence: Array, kin: Array | None) -> tuple[Array, Array]:
