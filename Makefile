@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup demo test test-slow lint docs benchmark
 
 setup: $(VENV)/installed
 
@@ -15,7 +16,13 @@ demo: setup
 	$(BIN)/ppl-cf demo
 
 test: setup
-	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-slow: setup
+	$(PYTEST) -m slow
+
+docs: setup
+	$(BIN)/sphinx-build --quiet --fail-on-warning --builder html docs build/site
 
 lint: setup
 	$(BIN)/ruff check .

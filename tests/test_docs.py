@@ -1,24 +1,35 @@
 """The manual's code runs, and its links lead somewhere."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.support.shared import shared
+
 ROOT = Path(__file__).parents[1]
-each_page = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def code_of(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in each_page.args[1] if code_of(page)], ids=lambda page: page.name)
+QUICK = {"data.md", "reports.md", "tasks.md"}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[] if page.name in QUICK else pytest.mark.slow) for page in PAGES if code_of(page)],
+    ids=lambda page: page.name,
+)
 @pytest.mark.filterwarnings("ignore::ppl_cf.errors.DataWarning", "ignore::ppl_cf.errors.FitWarning")
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.name == "first_analysis.md":
+        shutil.copy(shared("cgd") / "cgd.csv", tmp_path)
     names = {"__name__": "__main__"}
     for block in code_of(page):
         exec(compile(block, page.name, "exec"), names)

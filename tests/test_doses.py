@@ -63,6 +63,7 @@ def test_a_learned_amount_is_saved_shown_and_advised(with_amounts, tmp_path):
     assert "Amounts of drug count" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_frailty_is_found_and_the_drug_is_not_blamed_for_it(tmp_path):
     asked, fit = fitted(dosing.frailty, cf.Hawkes(states=1, trend=False, step=2.0), 400)
     row = WhatIf(fit, asked.change, draws=100).summary(prob=0.95).loc["crisis"]  # a verdict would fit two states
@@ -72,6 +73,7 @@ def test_a_frailty_is_found_and_the_drug_is_not_blamed_for_it(tmp_path):
     assert cf.load(tmp_path / "fit.nc").frailties().equals(fit.frailties())
 
 
+@pytest.mark.slow
 def test_a_flare_may_act_fast_on_doses_and_slowly_on_flares():
     _, fit = fitted(dosing.fast_and_slow)
     parameters, source_of = fit.problem.parameters(fit.centre), fit.problem.structure.source_of
@@ -80,11 +82,13 @@ def test_a_flare_may_act_fast_on_doses_and_slowly_on_flares():
     assert abs(parameters.effect[0, 0, 1]) < 0.25
 
 
+@pytest.mark.slow
 def test_an_outcome_may_inhibit():
     _, fit = fitted(dosing.late_and_inhibited, cf.Hawkes(states=1))
     assert fit.problem.settings.inhibition == ("seizure -> seizure",)
 
 
+@pytest.mark.slow
 def test_readmission_has_a_frailty_and_men_come_back_more():
     roles = {"outcomes": ["readmission"], "terminal": ["death"], "horizon": 2200.0, "covariates": ["sex"]}
     fit = cf.Hawkes(states=1).fit(cf.read_events(shared("readmission") / "readmission.csv", **roles))
@@ -94,6 +98,7 @@ def test_readmission_has_a_frailty_and_men_come_back_more():
     assert table.loc["frailty_sd[readmission]", "lower"] > 0.3
 
 
+@pytest.mark.slow
 def test_warfarin_acts_on_prothrombin_a_day_or_more_later():
     fit = cf.Hawkes().fit(cf.read_events(shared("warfarin") / "warfarin.csv", treatments=["warfarin"]))
     with pytest.warns(cf.FitWarning):  # everyone was treated

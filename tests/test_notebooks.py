@@ -8,7 +8,6 @@ import pytest
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
-EICU = ROOT.parent / "shared" / "data" / "eicu_demo"
 each_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 
 
@@ -29,13 +28,10 @@ def test_a_notebook_is_stored_with_its_plots_and_no_errors_or_paths(path):
         assert not re.search(r"(?<![\w<.])/\w+/\w+", output.get("text") or output.data["text/plain"])
 
 
+@pytest.mark.slow
 @each_notebook
-def test_a_notebook_runs_and_draws_its_plots(path, tmp_path, monkeypatch):
+def test_a_notebook_runs_and_draws_its_plots(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
-    if "PPL_CF_EICU" in path.read_text(encoding="utf-8"):
-        if not EICU.is_dir():
-            pytest.skip(f"the open demo database is not at {EICU}")
-        monkeypatch.setenv("PPL_CF_EICU", str(EICU))
     stored = plots(notebook)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     assert plots(notebook) == stored

@@ -27,6 +27,7 @@ def policy(fit):
     )
 
 
+@pytest.mark.slow
 def test_the_sign_is_needed_to_credit_the_drug():
     events, reading, _, truth = ON_THE_SIGN.study(0, subjects=2000)
     errors = []
@@ -71,6 +72,7 @@ def test_overlap_is_judged_where_a_rule_would_treat(fit):
     assert "not comparable" in verdict(cf.Above("sign", 170)).headline
 
 
+@pytest.mark.slow
 def test_doses_that_the_chart_dictates_are_refused():
     events, reading, *_ = ON_THE_SIGN.study(1, subjects=150)
     dictated = reading["measurements"].query("value > 112").assign(event="drug")
@@ -108,6 +110,7 @@ def test_the_report_shows_the_values(fit, policy, tmp_path):
         assert words in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("read", "least", "most"), [(published.pbc2, 1.08, 1.41), (published.aids, -0.36, -0.22)])
 def test_published_associations(read, least, most):
     fit = cf.Hawkes().fit(read())
@@ -115,6 +118,7 @@ def test_published_associations(read, least, most):
     assert least < associations(fit.problem, fit.centre, one_draw, (0, 1))["log_rate_ratio"][0] < most
 
 
+@pytest.mark.slow
 def test_the_published_hidden_markov_model():
     data, model = published.fev()
     fit = model.fit(data)

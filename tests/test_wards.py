@@ -12,6 +12,8 @@ import ppl_cf as cf
 from ppl_cf.counterfactual.whatif import WhatIf
 from tests.support.ward import INTENSIVE_CARE, RECOVERY, STAGED
 
+pytestmark = pytest.mark.slow
+
 PATIENTS, SEEDS = 600, range(3)
 
 

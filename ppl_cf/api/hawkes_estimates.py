@@ -248,7 +248,7 @@ class HawkesEstimates(UserFit[HawkesProblem]):
         -------
         DataFrame
             Columns treatment, stratum, time and share_on_treatment. A subject is on a treatment while at least half of
-            a dose's effect is left.
+            a dose's effect is left. If it is decided at visits, share_of_visits is how often it was chosen.
 
         Examples
         --------

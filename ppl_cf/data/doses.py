@@ -14,6 +14,7 @@ from ppl_cf.errors import InputError
 
 # What drug charts write of a dose that was ordered and not given
 NOT_GIVEN = r"(?:not[ _-](?:given|administered|done)|held|withheld|refused|omitted|missed|cancell?ed)\b.*"
+MARKUP = r"[\x00-\x1f]|</\w+>|<br|&\w+;|\*\*|\]\("  # control characters, HTML and Markdown
 NO_AMOUNT = rf"{'|'.join(NO)}|f|none|{NOT_GIVEN}|(?:0+[.,]?|[.,]0)0*\s*(?:[^\W\d].*)?"  # 0, 0.0, 0 mg, false
 
 
@@ -51,6 +52,8 @@ def find_arm(table: Table, name: str, declared: Declared, spare: Sequence[Hashab
     label = holders[0]
     words = columns[label]
     table.refuse(words.among([""]), table.frame[label], "A missing arm would pass as untreated. Fill it in.")
+    marked_up = words.values.str.contains(MARKUP)[words.codes] & (declared.match(words) < 0)
+    table.refuse(marked_up, table.frame[label], "An arm with stray marks would pass as untreated. Remove them.")
     others = words.values[np.unique(words.codes[~treated[label]])].sort_values()
     table.reader.note(len(others), f"Read as not given {name!r}: {listing(others)}.")
     return Arm(label, treated[label])

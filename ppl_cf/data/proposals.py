@@ -70,15 +70,16 @@ def _of_rows(table: Table, subject: Hashable) -> Proposal | None:
     elif table.named("entry") is not None and table.has("time") and table.has("status") and stop is None:
         start, stop = table.named("entry"), table.find("time")
         found.columns = {"start": str(start), "stop": str(stop)}
-    elif not is_start_stop(table):
+    elif not is_start_stop(table) and (start is None or stop is None or table.has("event")):
         return None
     survey = Survey(table, subject, stop)
     status = table.find("status") or table.find("event")
     ends = [label for label in like(survey.labels, TERMINAL) if survey.is_flag(label)]
     found.terminal += map(str, ends)
-    codes = [code for code in survey.levels(status) if code.lower() not in (*CENSORED, "alive")]
+    levels = [] if status is None else survey.levels(status)
+    codes = [code for code in levels if code.lower() not in (*CENSORED, "alive")]
     # With no 0 among the numbers, one of them may mean censored, and only the user knows which.
-    is_ambiguous = len(codes) > 1 and codes == survey.levels(status) and all(map(str.isdigit, codes))
+    is_ambiguous = len(codes) > 1 and codes == levels and all(map(str.isdigit, codes))
     for code in [] if is_ambiguous else codes:
         rows = survey.words(status) == code
         is_final = bool(survey.is_last[rows].all())

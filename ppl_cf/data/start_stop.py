@@ -54,6 +54,8 @@ def from_start_stop(table: Table, declared: Declared, covariates: Names | None, 
         return pd.DataFrame({"subject": who.array, **arrays}, index=who.index)[keep]
 
     statuses = read_statuses(table, declared, first)
+    if declared.endings and not statuses.columns:
+        raise table.lacks(declared.endings[0], "Give it a column of 0 and 1, or a status with columns={'status': ...}.")
     events = [part(np.zeros_like(first), time=stop, event="")]
     events += [part(rows, time=stop, event=name) for name, rows in statuses.rows.items()]
     taken: list[Hashable] = [who.name, *statuses.columns]

@@ -45,7 +45,7 @@ class Settings:
         0.5, "an infusion that resumes within this many hours has not stopped", may_be_zero=True
     )
     min_subjects: int = _setting(10, "the study models a treatment only if this many subjects had it")
-    max_types: int = _setting(12, "most event types in the study's model, infusion stops included")
+    max_types: int = _setting(7, "most event types in the study's model, infusion stops included")
     threads: int = _setting(2, "threads that read the tables")
 
     def __post_init__(self) -> None:

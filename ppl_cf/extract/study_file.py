@@ -16,6 +16,10 @@ EARLIER = (
     "Charted start times can be off by an hour or more, which is the size of this shift. The model adds an hour of the "
     "drug's average effect; it cannot learn whether the first hour matters more than a later one."
 )
+ONE_STATE = [
+    "# The pressure stands in for severity. If the verdict asks for one more state, give it one.",
+    "states = 1",
+]
 HOUR_OF_LOW_PRESSURE = -0.5
 LEAST_READINGS = 100  # with fewer, the study takes the onsets of low pressure in place of the pressures
 
@@ -53,7 +57,7 @@ def study_text(title: str, charts: Charts, events: pd.DataFrame, readings: int, 
         *_pairs(group="patient", covariates=["age"] if charts.cohort.age.nunique() > 1 else []),
         "",
         "[model]",
-        "states = 2",
+        *(ONE_STATE if is_measured else ["states = 2"]),
     ]
     for drug in pressors[:1]:
         lines += ["", "# Uses hindsight: nobody knew an hour before that the drug would be started.", "[[whatif]]"]

@@ -9,6 +9,7 @@ from ppl_cf.hawkes.problem import HawkesProblem, Values
 from ppl_cf.hawkes.terms.term import names_of
 from ppl_cf.hawkes.values.formulas import LINK_SHAPES, link_basis
 
+MATERIAL = 0.25  # standard deviations of a variable
 POINTS = 41
 MOST_SUBJECTS = 2000
 
@@ -59,6 +60,18 @@ def link_curves(problem: HawkesProblem, centre: Values, draws: Values, interval:
         for target, event in enumerate(problem.coords["event"]):
             rows += [(name, event, *point) for point in zip(natural, *curves[:, target], strict=True)]
     return pd.DataFrame(rows, columns=["name", "event", "level", "rate_ratio", "lower", "upper"])
+
+
+def response_lasts(problem: HawkesProblem, values: Values, kind: int) -> float:
+    """How long one dose holds some variable at half its peak change or more; 0 unless it moves one materially."""
+    structure, decay = problem.structure, problem.value_scales.response_decay
+    if kind not in structure.responses or kind in structure.sustained:
+        return 0.0
+    after = np.log(2) / decay[-1] * np.linspace(0, 1, POINTS) ** 2
+    parts = values["response"].reshape(structure.variables, -1, len(decay))[:, structure.responses.index(kind)]
+    change = np.abs(parts @ np.exp(-decay[:, None] * after))
+    peak = change.max(1, keepdims=True)
+    return float(after[((change >= peak / 2) & (peak >= MATERIAL)).any(0)].max(initial=0))
 
 
 def responses(problem: HawkesProblem, centre: Values, draws: Values, interval: Interval) -> pd.DataFrame:

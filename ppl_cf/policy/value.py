@@ -10,6 +10,7 @@ from ppl_cf.counterfactual.replay import Rollouts
 from ppl_cf.counterfactual.rules import Rule, make_agent
 from ppl_cf.data.totals import total_names
 from ppl_cf.diagnostics.verdict import marked
+from ppl_cf.digits import as_precise_as
 from ppl_cf.errors import require_count, require_known
 from ppl_cf.fitting.fit import INTERVAL, Fit
 from ppl_cf.fitting.folds import assign_folds
@@ -61,9 +62,12 @@ class Value:
         lead = "The rules beat" if row["lower"] > 0 else "The rules are not shown to beat"
         if self.caveats:
             lead = f"The records cannot vouch for these rules. Taking the model at its word, {lead.lower()}"
+        gain, lower, upper = (
+            as_precise_as(row["upper"] - row["lower"], row[one]) for one in ("gain", "lower", "upper")
+        )
         return (
-            f"{lead} observed practice: a gain of {row['gain']:.3g} in reward per subject (90% interval "
-            f"{row['lower']:.3g} to {row['upper']:.3g}; a gain in {row['probability']:.0%} of draws)."
+            f"{lead} observed practice: a gain of {gain} in reward per subject (90% interval "
+            f"{lower} to {upper}; a gain in {row['probability']:.0%} of draws)."
         )
 
     def __repr__(self) -> str:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import jinja2
 import pandas as pd
 
+from ppl_cf.digits import number
 from ppl_cf.report.tables import with_index_as_columns
-from ppl_cf.report.wording import number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

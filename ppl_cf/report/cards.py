@@ -6,6 +6,7 @@ import numpy as np
 
 from ppl_cf.data.ids import Among
 from ppl_cf.diagnostics.verdict import Verdict
+from ppl_cf.digits import number
 from ppl_cf.fitting.problem import Problem
 from ppl_cf.policy import rewards
 from ppl_cf.policy.policy import TunedRules
@@ -124,7 +125,7 @@ def rules_card(policy: TunedRules | None, value: Value | None) -> Card:
 
 
 def describe_reward(reward: rewards.Reward) -> str:
-    weights = ", ".join(f"{name} {wording.number(weight, '+')}" for name, weight in reward.values().items())
+    weights = ", ".join(f"{name} {number(weight, '+')}" for name, weight in reward.values().items())
     if isinstance(reward, rewards.EventCount):
         return f"The reward counts each event with a weight: {weights}. The weights are judgements, not findings."
     if isinstance(reward, rewards.Custom):

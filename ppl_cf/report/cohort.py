@@ -5,7 +5,8 @@ import pandas as pd
 
 from ppl_cf.data.covariates import missing_of
 from ppl_cf.data.records import EventData
-from ppl_cf.report.wording import as_precise_as, unit_of
+from ppl_cf.digits import as_precise_as
+from ppl_cf.report.wording import unit_of
 
 
 def baseline_table(data: EventData) -> pd.DataFrame:

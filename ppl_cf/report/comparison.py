@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.data.totals import time_before_the_end
+from ppl_cf.digits import number
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Card, Fold, Text, picture, table
 from ppl_cf.report.results import ContrastResult
@@ -62,7 +63,7 @@ class Comparison(NamedTuple):
         return row[DIFFERENCES], unit, unit
 
     def context(self) -> str:
-        over = f"{wording.number(self.time or self.contrast.horizon)} {wording.unit_of(self.contrast.fit.problem.data)}"
+        over = f"{number(self.time or self.contrast.horizon)} {wording.unit_of(self.contrast.fit.problem.data)}"
         return "First: {}. Second: {}. ".format(*self.contrast.labels) + (
             f"Per subject over {over}, for new subjects like these with nobody lost to follow-up."
         )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_cf.counterfactual.whatif import WhatIf
+from ppl_cf.digits import number
 from ppl_cf.errors import RunawayError
 from ppl_cf.hawkes.terms import TERMS
 from ppl_cf.hawkes.terms.term import names_of
@@ -19,7 +20,7 @@ from ppl_cf.report.cohort import baseline_table
 from ppl_cf.report.family import Question
 from ppl_cf.report.methods import methods_paragraph
 from ppl_cf.report.results import EventFitResult, WhatIfResult
-from ppl_cf.report.wording import number, unit_of
+from ppl_cf.report.wording import unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -58,9 +58,11 @@ def plot_overlap(overlap: pd.DataFrame, doubts: Sequence[str]) -> Figure:
     figure = new_figure(8, 1.3 + 0.2 * max(len(shares), shares.shape[1] + 1))
     axes, margin = figure.subplots(), 100 * LEAST_OVERLAP
     legend: dict[str, Artist] = {}
+    chosen = 100 * overlap.pivot(index="stratum", columns="treatment", values="share_of_visits").reindex(shares.index)
     for place, (name, share) in enumerate(shares.items()):
         style = {"color": state_colour(place + 4), "marker": MARKERS[place % len(MARKERS)]}
         (legend[str(name)],) = axes.plot(share, range(len(share)), linestyle="", clip_on=False, **style)
+        axes.plot(chosen[name], range(len(share)), linestyle="", clip_on=False, fillstyle="none", **style)
     for edge in (0, 100 - margin):
         axes.axvspan(edge, edge + margin, color=ALARM, alpha=0.12, linewidth=0)
     axes.set_yticks(range(len(shares)), [literal(name) for name in shares.index], fontsize="small")
@@ -68,4 +70,6 @@ def plot_overlap(overlap: pd.DataFrame, doubts: Sequence[str]) -> Figure:
     axes.grid(axis="y", alpha=0.3)
     tidy(axes)
     note = "In the left band there is too little to learn of giving more, and in the right band of giving less."
+    if chosen.notna().any(axis=None):
+        note += " Hollow marks are the shares of visits at which it was chosen, which count for giving more."
     return finish(figure, "Were like subjects treated both ways?", legend, note, doubts)

@@ -9,11 +9,12 @@ import pandas as pd
 
 from ppl_cf.counterfactual.traces import TraceWhatIf
 from ppl_cf.data.ids import Among
+from ppl_cf.digits import number
 from ppl_cf.report import cards, wording
 from ppl_cf.report.blocks import Block, Bullets, Card, Fold, Part, Picture, Text, own_table, picture
 from ppl_cf.report.family import Question
 from ppl_cf.report.results import TraceFitResult
-from ppl_cf.report.wording import number, unit_of
+from ppl_cf.report.wording import unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -70,6 +70,7 @@ def test_what_cannot_be_asked_is_refused(fit):
         fit.contrast(TREATED, UNTREATED, draws=2).risks(11.0)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ppl_cf.errors.DataWarning")
 def test_hfaction_gives_its_published_admissions_and_time_alive():
     roles = {"outcomes": ["admission"], "terminal": ["death"], "treatments": ["trt"], "horizon": 2.0}

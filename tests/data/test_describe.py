@@ -97,3 +97,8 @@ def test_person_periods_are_found_with_their_changing_covariate(write):
 def test_open_data_reads_as_proposed(public_data, file, subjects, types, variables):
     _, data = proposed(public_data(file))
     assert (data.n_subjects, data.types, data.variables) == (subjects, types, variables)
+
+
+def test_start_stop_rows_may_have_only_a_column_for_death(write):
+    _, data = proposed(write("id,start,stop,death,drug\n1,0,2,0,0\n1,2,9,1,1\n2,0,9,0,0\n"))
+    assert (data.terminal, data.infusions) == (("death",), {"drug": "drug stop"})

@@ -148,3 +148,14 @@ def test_a_missing_covariate_is_counted_marked_and_a_subgroup_of_its_own():
     }
     assert found["age"] == {"50": [0], "70": [2], "90": [3], "(missing)": [1]}
     assert found["sex"] == {"(reference)": [0], "m": [1, 3], "(missing)": [2]}
+
+
+def test_periods_with_no_column_for_their_outcome_are_refused():
+    with pytest.raises(cf.InputError, match="has no column 'Y'"):
+        cf.read_events(PERIODS.drop(columns="Y"), terminal=["Y"], horizon=3, period=1, columns={"time": "t0"})
+
+
+@pytest.mark.parametrize("arm", ["<b>new</b>", "**new**", "ne\tw", "\x1b[1mnew\x1b[0m"])
+def test_an_arm_with_stray_marks_does_not_pass_as_untreated(write, arm):
+    with pytest.raises(cf.InputError, match="stray marks"):
+        cf.read_events(write(WIDE.replace("5,new", f"5,{arm}")), **WIDE_READING)

@@ -13,6 +13,7 @@ from ppl_cf.diagnostics.overlap import Reach
 from tests.data.tables import long
 
 MODEL = cf.Hawkes(states=1, excitation=False, half_life=np.inf)
+SCALES = "noise_sd", "noise_df", "subject_sd", "drift_sd", "process_sd", "process_half_life"
 
 
 def trial(treated, rate=0.5, **covariates):
@@ -80,3 +81,28 @@ def test_where_few_were_treated_it_points_to_withholding():
     overlap = Evidence(trial([1] * 12 + [0] * 388)).overlap
     assert "Withholding pill" in overlap.finding(1, Question([1], extends=True).reach_of(1)).remedy
     assert overlap.finding(1, Reach()).verdict == "ok"
+
+
+@pytest.mark.parametrize(("dosed_every", "verdict"), [(2, "ok"), (40, "fail")])
+def test_a_brief_drug_that_is_often_chosen_at_low_readings_has_overlap(dosed_every, verdict):
+    values = pd.DataFrame([(who, hour, "map", 60 + 20 * (hour % 2)) for who in range(40) for hour in range(1, 10)])
+    values.columns = ["subject", "time", "name", "value"]
+    doses = values.query("value == 60")[["subject", "time"]][::dosed_every].assign(event="pill")
+    subjects = pd.DataFrame({"subject": range(40), "end": 10.0})
+    data = cf.read_events(doses, subjects=subjects, measurements=values, outcomes=["fall"], treatments=["pill"])
+    fit = cf.Hawkes(states=1, excitation=False, half_life=0.01, at_visits=["pill"]).given(
+        {"baseline": 0.1, "between_visits": 0.01, **dict.fromkeys(SCALES, 0.5)}, data
+    )
+    assert Evidence(fit).overlap.finding(1, Reach(True, (), [cf.Below("map", 65)])).verdict == verdict
+    assert fit.overlap()["share_of_visits"][0] == pytest.approx(len(doses) / len(values))
+
+
+def test_a_drug_that_acts_through_a_value_is_on_for_as_long_as_it_moves_it():
+    values = pd.DataFrame([(0, hour, "map", 60 + hour % 7) for hour in range(1, 50)])
+    values.columns = ["subject", "time", "name", "value"]
+    data = cf.read_events(long((0, 0.5, "pill")), end=50, measurements=values, outcomes=["fall"], treatments=["pill"])
+    model, parameters = cf.Hawkes(states=1, excitation=False, half_life=0.01, step=0.05), dict.fromkeys(SCALES, 0.5)
+    for response, is_material in ((1.0, True), (0.1, False)):
+        fit = model.given(parameters | {"baseline": 0.1, "response": {"pill 3": response}}, data)
+        half_life = np.log(2) / fit.problem.value_scales.response_decay[2]
+        assert 50 * fit.overlap()["share_on_treatment"][0] == pytest.approx(half_life * is_material, rel=0.15, abs=0.1)

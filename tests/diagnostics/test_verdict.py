@@ -16,12 +16,14 @@ def failed(whatif):
     return whatif.verdict.table().query("verdict == 'fail'").index.tolist()
 
 
+@pytest.mark.slow
 def test_a_clean_ward_gets_its_number():
     whatif = ask(CLEAN, 200)
     assert failed(whatif) == []
     assert "90% interval" in repr(whatif)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ward", "check"), [(NO_OVERLAP, "drug: overlap"), (CONFOUNDED, "drug: one more state")])
 def test_where_the_records_cannot_answer_no_number_leads(ward, check):
     whatif = ask(ward, 200, frailty=False)
@@ -39,6 +41,7 @@ def test_one_state_is_refused_where_a_hidden_stage_drives_dosing():
     ]
 
 
+@pytest.mark.slow
 def test_doses_that_follow_outcomes_more_than_the_model_knows_fail_the_negative_control():
     ward = replace(CLEAN, children={("crisis", "drug"): 0.5})
     data = cf.read_events(ward.table(200, seed=0), **ward.reading(200, 0))

@@ -38,6 +38,7 @@ def test_groups_count_once_in_the_robust_spread():
     assert spread == pytest.approx(data.counts()[:40].std(ddof=1) / 72 / np.sqrt(40), rel=0.08)
 
 
+@pytest.mark.slow
 def test_nuts_numbers_the_states_alike_in_every_chain_and_serves_the_same_calls():
     data = cf.read_events(STAGED.table(30, seed=0), **STAGED.reading(30, 0))
     model = cf.Hawkes(states=2, step=2.0, half_life=2.0, excitation=False, trend=False, frailty=False)

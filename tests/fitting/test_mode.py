@@ -62,6 +62,7 @@ def test_a_fit_climbs_to_a_stated_stop_and_orders_its_states(data):
     assert "warning" not in fit.summary()
 
 
+@pytest.mark.slow
 def test_a_fit_that_stops_early_says_so_everywhere(data):
     with pytest.warns(cf.FitWarning, match="ran out of its 1 steps"):
         fit = cf.Hawkes(states=2, trend=False, frailty=False).fit(data, max_steps=1, starts=1, draws=10)
@@ -77,6 +78,7 @@ def answers(fit):
     return fit.effects(average=False), fit.counterfactual(cf.Withhold("high"), draws=40).summary()
 
 
+@pytest.mark.slow
 def test_units_do_not_matter(fit, table):
     reading = STAGED.reading(40, 0) | {"subjects": None, "end": 3.0}
     days = cf.Hawkes().fit(cf.read_events(table.assign(time=table["time"] / 24), **reading))
@@ -85,12 +87,14 @@ def test_units_do_not_matter(fit, table):
     pd.testing.assert_frame_equal(summary, summary_in_days, rtol=1e-2, atol=0.03)
 
 
+@pytest.mark.slow
 def test_row_order_does_not_matter(fit, table):
     shuffled = cf.Hawkes().fit(cf.read_events(table.sample(frac=1, random_state=0), **STAGED.reading(40, 0)))
     for ours, theirs in zip(answers(fit), answers(shuffled), strict=True):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
+@pytest.mark.slow
 def test_other_records_of_the_same_size_compile_nothing(fit, caplog):
     answers(fit)
     with jax.log_compiles():
@@ -154,6 +158,7 @@ def test_cgds_rate_ratio_comes_out_with_a_robust_interval(cgd):
     assert spread(robust["lower"], robust["upper"]) == pytest.approx(0.32, abs=0.025)
 
 
+@pytest.mark.slow
 def test_cgds_average_ratio_holds_under_the_default_model(cgd):
     # From the default 100 draws, the interval's width varies by a tenth from seed to seed.
     row = cf.Hawkes().fit(cgd, draws=500).effects(draws=400).iloc[0]

@@ -34,6 +34,7 @@ def test_a_policy_with_no_choice_in_it_fails_overlap(model, fitted):
     assert strict.overlap()[["almost_never", "almost_always"]].to_numpy().sum() > 0.8
 
 
+@pytest.mark.slow
 def test_comparison_prefers_the_true_response(model, fitted):
     table = cf.compare({"too short": replace(model, response={"drug": cf.Box(1.8)}).fit(fitted.data), "true": fitted})
     assert list(table.index) == ["true", "too short"]
@@ -55,6 +56,7 @@ def test_a_sound_question_is_answered(fitted):
     assert fitted.effects()["answerable"].all()
 
 
+@pytest.mark.slow
 def test_a_drug_that_goes_to_a_class_which_the_model_lacks_is_refused():
     """Half of the subjects worsen from hour 5, and most of those who get the inert drug then are among them."""
     rng, subject, time = np.random.default_rng(0), np.arange(120).repeat(10), np.tile(np.arange(10.0), 120)

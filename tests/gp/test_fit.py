@@ -44,6 +44,7 @@ def test_units_of_time_and_value_do_not_matter(fitted):
         np.testing.assert_allclose((found[column] - 1e6) / 1e4, expected[column], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_nuts_agrees_with_the_default_draws(model, fitted):
     sampled = model.fit(fitted.data, method="nuts", chains=2, draws=200, warmup=60)
     ours, theirs = fitted.summary(), sampled.summary()
@@ -52,6 +53,7 @@ def test_nuts_agrees_with_the_default_draws(model, fitted):
     assert sampled.idata.posterior["mean"].dims == ("chain", "draw", "class", "spline")
 
 
+@pytest.mark.slow
 def test_the_joint_action_model_finds_the_policy_of_each_class():
     simulated = simulate_traces(300, "C", seed=0)
     model = CounterfactualGP(3, {"drug": Box(2.0)}, actions=Actions(2.0, by_class=True))

@@ -15,6 +15,7 @@ def ready_made(request):
     return request.config.rootpath / "models" / "gp_policies.toml"
 
 
+@pytest.mark.slow
 def test_the_ready_made_study_gives_what_its_saved_fit_gives(ready_made, tmp_path, monkeypatch):
     outcome = run_study(ready_made, tmp_path)
     assert {"report.html", "fit.nc", "forecasts.csv", "whatifs.csv", "checks.csv"} <= set(outcome.files)

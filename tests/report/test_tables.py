@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ppl_cf.digits import number
 from ppl_cf.report.tables import write_csv
-from ppl_cf.report.wording import number
 
 
 @pytest.mark.parametrize("label", ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1"])

@@ -131,6 +131,7 @@ def test_a_run_gives_pythons_numbers_and_none_where_the_records_cannot_answer(co
     assert "is from an earlier run" in command("run", study("[modle]"), "--out", out)[2]
 
 
+@pytest.mark.slow
 def test_a_sweep_section_runs_resumes_and_sees_new_data(command, study, tmp_path):
     grid = "[sweep]\nworkers = 1\nmodel.priors.log_rate_ratio.scale = [0.02, 1.0]\n"
     path = study('priors.log_rate_ratio = { distribution = "Normal" }\n' + QUESTIONS + grid, small=True)
@@ -185,6 +186,7 @@ def test_a_sweep_mixes_no_two_versions_of_a_table(study, tmp_path):
         assert not cf.run_study(path, tmp_path / "out", edit).complete
 
 
+@pytest.mark.slow
 def test_the_demo_shows_the_truth_beside_its_estimates(command, monkeypatch, tmp_path):
     def lighter(path):
         document = read_document(path)

@@ -11,6 +11,7 @@ from ppl_cf.study.run import prepare
 CONTRAST = '[[contrast]]\nfirst = { scale = "drug", rate = 1.5 }\nsecond = [{ withhold = "drug" }]\n'
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ppl_cf.errors.FitWarning")
 def test_a_study_gives_the_contrast_that_python_gives(study, command, tmp_path):
     unanswerable = '[[contrast]]\nname = "no rare"\nfirst = { withhold = "rare" }\ndraws = 4\n'

@@ -106,6 +106,7 @@ def test_a_global_that_only_shares_an_attributes_name_does_not_matter(tmp_path):
     assert table.attrs["reused"] == 1
 
 
+@pytest.mark.slow
 def test_a_hundred_fits_neither_recompile_nor_grow():
     model = cf.Hawkes(states=1, excitation=False, half_life=3.0, frailty=False)
 
