@@ -34,7 +34,7 @@ DATA = {
             "treatments": ["transplant"],
             "infusions": ["transplant"],
             "covariates": ["age", "year", "surgery"],
-            "horizon": 1800.0,
+            "horizon": 1500.0,
         },
     ),
     "cgd": (

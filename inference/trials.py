@@ -1,6 +1,7 @@
 """Default contrasts on simulated trials, beside the truth and the Kaplan-Meier and Aalen-Johansen estimates.
 
 Times to death and to discharge are Weibull and log-normal, the drug slows death, and follow-up is staggered.
+Each study draws its parameters with a seed of its own. With one seed for all, they would share their Monte Carlo error.
 """
 
 from functools import cache
@@ -14,6 +15,7 @@ import ppl_cf as cf
 from inference.running import repeat
 
 SUBJECTS, HORIZON = 400, 30.0
+FIRST_SEED = 200  # the intervals were mended after a look at the earlier ones
 ENDS = ["death", "discharge"]
 
 
@@ -39,12 +41,13 @@ def truth() -> np.ndarray:
 
 
 def study(seed: int) -> list[dict[str, Any]]:
-    rng, treated = np.random.default_rng([seed, 1]), np.arange(SUBJECTS) % 2 == 1
+    rng, treated = np.random.default_rng([FIRST_SEED + seed, 1]), np.arange(SUBJECTS) % 2 == 1
     trial, lost = ends(rng, treated), np.minimum(rng.uniform(10, 60, SUBJECTS), HORIZON)
     trial = trial.assign(status=trial["status"].where(trial["time"] < lost, 0), time=np.minimum(trial["time"], lost))
     reading = {"terminal": ENDS, "treatments": ["drug"], "rename": dict(enumerate(ENDS, start=1)), "horizon": HORIZON}
-    fit = cf.Hawkes().fit(cf.read_events(trial.assign(id=range(SUBJECTS), drug=treated.astype(int)), **reading))
-    both = fit.contrast(cf.Schedule("drug", [0.0]), cf.Withhold("drug"))
+    data = cf.read_events(trial.assign(id=range(SUBJECTS), drug=treated.astype(int)), **reading)
+    fit = cf.Hawkes().fit(data, seed=seed)
+    both = fit.contrast(cf.Schedule("drug", [0.0]), cf.Withhold("drug"), seed=seed)
     ours = pd.concat([both.risks(prob=0.95).loc[ENDS], both.summary(prob=0.95).tail(1)])
     plain = aalen_johansen(trial[treated]) - aalen_johansen(trial[~treated])
     return [

@@ -182,7 +182,8 @@ class Schedule(Edit):
     def __str__(self) -> str:
         times = ", ".join(f"{time:g}" for time in self.times[:6]) + (", ..." if len(self.times) > 6 else "")
         amount = "" if self.amount is None else f"{', '.join(f'{one:g}' for one in np.ravel(self.amount)[:6])} of "
-        return f"give {amount}{self.treatment} only at [{times}]"
+        when = f"only at time{'s' * (len(self.times) > 1)} {times}" if len(self.times) else "at no time"
+        return f"give {amount}{self.treatment} {when}"
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ def propose(table: Table) -> Proposal | None:
     subject = table.find("subject") or table.named("id") or next(iter(like(table.others([]), SUBJECT)), None)
     if subject is None or not len(table):
         return None
-    is_log = any(not Survey(table, subject).is_flag(label) for label in like(table.others([]), r"^(event|code)$"))
+    survey = Survey(table, subject)
+    is_log = any(survey.numbers(label) is None and not survey.is_fixed(label) for label in like(survey.labels, EVENT))
     found = _of_rows(table, subject)
     if found is None and not is_log:
         found = _of_columns(table, subject) or _of_periods(table, subject)
@@ -75,6 +76,8 @@ def _of_rows(table: Table, subject: Hashable) -> Proposal | None:
     survey = Survey(table, subject, stop)
     status = table.find("status") or table.find("event")
     ends = [label for label in like(survey.labels, TERMINAL) if survey.is_flag(label)]
+    if status is None and not ends:
+        return None
     found.terminal += map(str, ends)
     levels = [] if status is None else survey.levels(status)
     codes = [code for code in levels if code.lower() not in (*CENSORED, "alive")]

@@ -64,7 +64,7 @@ class Overlap:
         reading = self.fit.problem.read(self.fit.centre)
         shares = reading.responsibility.T
         strata = {
-            f"in state {state}": Stratum(f"state {state}" if len(shares) > 1 else "all", share)
+            f"in state {state}": Stratum(f"state {state}" if len(shares) > 1 else "all the time", share)
             for state, share in enumerate(shares)
         }
         for name, values in zip(data.covariate_names, data.covariates.T, strict=True):

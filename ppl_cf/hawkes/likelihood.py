@@ -8,6 +8,7 @@ density of its log amount. With a frailty, all this is done at each node of `qua
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -183,7 +184,7 @@ def _row_terms(
     return RowTerms(log_rate, total, by_type, transition, at_end.last, levels, amounts)
 
 
-def _averaged(at_nodes: list[Array]) -> Array:
+def _averaged(at_nodes: Sequence[Array]) -> Array:
     return functools.reduce(jnp.add, (weight * one for weight, one in zip(WEIGHTS, at_nodes, strict=True)))
 
 

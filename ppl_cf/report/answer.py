@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ppl_cf.report.blocks import Block, Card, Picture, Text, picture
+from ppl_cf.report.blocks import Block, Bullets, Card, Picture, Text, picture
 from ppl_cf.report.wording import listed
 
 VERDICT_TONES = ("trust", "warn", "fail")
@@ -47,11 +47,21 @@ def _with_each_caveat_once(cards: Sequence[Card]) -> tuple[list[Card], list[Bloc
                 holders[block].append(card)
     shared = [block for block, own in holders.items() if _tone(block) == "caveat" and len(own) > 1]
 
+    def referred(item: str) -> str:
+        """The rules' card lists each treatment's verdict."""
+        for block, own in holders.items():
+            if isinstance(block, Text) and item.endswith(f": {block.text}"):
+                return item.replace(block.text, f"for the reason given under “{own[0].title}”.")
+        return item
+
     def shortened(block: Block, card: Card) -> Block:
+        if isinstance(block, Bullets):
+            return Bullets([referred(item) for item in block.items])
         if not isinstance(block, Text) or block.tone not in VERDICT_TONES or holders[block][0] is card:
             return block
-        lead = "These records cannot answer this" if block.tone == "fail" else "The same verdict holds"
-        return Text(f"{lead}: see “{holders[block][0].title}”.", block.tone)
+        is_refusal = card.tone == block.tone == "fail"
+        lead = "No answer, for the reason given" if is_refusal else "The same holds here as"
+        return Text(f"{lead} under “{holders[block][0].title}”.", block.tone)
 
     kept = [card._replace(blocks=[shortened(one, card) for one in card.blocks if one not in shared]) for card in cards]
     by_whom: dict[str, list[str]] = defaultdict(list)

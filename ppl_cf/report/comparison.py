@@ -84,7 +84,7 @@ class Comparison(NamedTuple):
 
     def card(self) -> Card:
         verdict = self.contrast.verdict
-        context: list[Block] = [Text(self.context(), "aside"), picture(self.figure(doubts=False))]
+        context: list[Block] = [picture(self.figure(doubts=False)), Text(self.context(), "aside")]
         card = cards.judged(self.title, verdict, list(self.sentences().items()), context)
         return cards.with_doubts(card, self.contrast.fit.doubts())
 

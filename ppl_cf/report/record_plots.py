@@ -1,6 +1,7 @@
 """What the records themselves show: their curves beside the model's, and where each treatment was given."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 from matplotlib.artist import Artist
@@ -53,16 +54,19 @@ def plot_observed_curves(curves: pd.DataFrame, data: EventData, doubts: Sequence
 
 
 def plot_overlap(overlap: pd.DataFrame, doubts: Sequence[str]) -> Figure:
-    shares = 100 * overlap.pivot_table("share_on_treatment", "stratum", "treatment", sort=False)
+    shares, chosen = (
+        100 * overlap.groupby(["stratum", "treatment"], sort=False)[column].first().unstack(sort=False)
+        for column in ("share_on_treatment", "share_of_visits")
+    )
     shares = shares[shares.index.isin((shares - 50).abs().max(axis=1).nlargest(MOST_STRATA).index)]
     figure = new_figure(8, 1.3 + 0.2 * max(len(shares), shares.shape[1] + 1))
     axes, margin = figure.subplots(), 100 * LEAST_OVERLAP
     legend: dict[str, Artist] = {}
-    chosen = 100 * overlap.pivot(index="stratum", columns="treatment", values="share_of_visits").reindex(shares.index)
+    chosen = chosen.loc[shares.index].where(lambda often: often > shares)
     for place, (name, share) in enumerate(shares.items()):
-        style = {"color": state_colour(place + 4), "marker": MARKERS[place % len(MARKERS)]}
-        (legend[str(name)],) = axes.plot(share, range(len(share)), linestyle="", clip_on=False, **style)
-        axes.plot(chosen[name], range(len(share)), linestyle="", clip_on=False, fillstyle="none", **style)
+        dots = partial(axes.plot, color=state_colour(place + 4), marker=MARKERS[place % len(MARKERS)], linestyle="")
+        (legend[str(name)],) = dots(share, range(len(share)), clip_on=False)
+        dots(chosen[name], range(len(share)), clip_on=False, fillstyle="none")
     for edge in (0, 100 - margin):
         axes.axvspan(edge, edge + margin, color=ALARM, alpha=0.12, linewidth=0)
     axes.set_yticks(range(len(shares)), [literal(name) for name in shares.index], fontsize="small")

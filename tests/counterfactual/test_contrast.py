@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import ppl_cf as cf
+from ppl_cf.counterfactual.intervals import tails
 from ppl_cf.report.comparison import Comparison
 from tests.support.shared import shared
 
@@ -84,3 +85,9 @@ def test_hfaction_gives_its_published_admissions_and_time_alive():
     )
     assert table.loc["admission", ["first", "second"]].tolist() == pytest.approx([1.453, 1.572], abs=0.1)
     assert table.loc["time before death", "difference"] == pytest.approx(0.065, abs=0.03)
+
+
+@pytest.mark.parametrize(("prob", "draws"), [(0.95, 200), (0.9, 40)])
+def test_an_interval_holds_its_share_of_the_distribution_on_average(prob, draws):
+    bounds = np.quantile(np.random.default_rng(0).random((draws, 4000)), tails(prob, draws), axis=0)
+    assert np.diff(bounds, axis=0).mean() == pytest.approx(prob, abs=0.003)

@@ -58,7 +58,7 @@ def test_a_note_names_what_the_effect_varies_with(whatif):
 
 def test_an_interval_holds_the_share_that_is_asked_for(whatif):
     for prob in (0.5, 0.9, 0.95):
-        ends = whatif.differences()["crisis"].quantile([(1 - prob) / 2, (1 + prob) / 2])
+        ends = np.quantile(whatif.differences()["crisis"], [(1 - prob) / 2, (1 + prob) / 2], method="weibull")
         np.testing.assert_allclose(whatif.summary(prob=prob).loc["crisis", ["lower", "upper"]], ends)
 
 

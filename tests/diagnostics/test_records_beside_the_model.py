@@ -53,7 +53,7 @@ def test_a_trials_curves_are_by_arm_and_the_models_follow_its_rates():
 
 def test_overlap_is_the_share_of_time_on_treatment():
     shares = trial([1] * 30 + [0] * 70, old=[1] * 40 + [0] * 60).overlap().set_index("stratum")["share_on_treatment"]
-    assert shares.to_dict() == pytest.approx({"all": 0.3, "not old": 0.0, "old": 0.75})
+    assert shares.to_dict() == pytest.approx({"all the time": 0.3, "not old": 0.0, "old": 0.75})
 
 
 def test_as_many_more_subjects_as_it_asks_for_would_pass():

@@ -216,6 +216,7 @@ def test_a_group_shares_its_frailty(monkeypatch):
     assert whatif.events_of(2).equals(whatif.events.query("subject == 2").reset_index(drop=True))
 
 
+@pytest.mark.slow
 def test_a_rules_belief_is_the_likelihoods_filter(monkeypatch):
     """The simulator takes each exposure at the midpoint of a wait, so the two are not quite equal."""
     fit = made(0.0, with_values=True, doses=True)
@@ -248,6 +249,7 @@ def test_a_rules_belief_is_the_likelihoods_filter(monkeypatch):
     np.testing.assert_allclose(ours, joint, atol=0.005)
 
 
+@pytest.mark.slow
 def test_values_may_cross_from_block_to_block(monkeypatch):
     fit = made(0.0, with_values=True, doses=True)
     problem = replace(fit.problem, step=0.02)
@@ -259,6 +261,7 @@ def test_values_may_cross_from_block_to_block(monkeypatch):
         np.testing.assert_allclose(ours, theirs, rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_the_gradient_equals_finite_differences(fit):
     density = fit.density
     point, along = density.point(fit.centre), np.random.default_rng(0).normal(size=(5, len(density.site)))
@@ -286,6 +289,7 @@ def test_nothing_differs_before_the_first_change_and_noise_is_shared(fit):
         assert cells(getattr(whatifs[0], f"{table}_of")(0)) == cells(one)
 
 
+@pytest.mark.slow
 def test_on_average_counterfactuals_match_direct_simulation(fit):
     size, change, death = 6000, [cf.Withhold("pill")], fit.data.types.index("death")
     if fit.data.with_amounts:
