@@ -33,6 +33,7 @@ MEANINGS = {
     "variables": "values that are measured again and again",
 }
 ALWAYS_SHOWN = ("treatments", "outcomes", "terminal", "covariates")
+AT_START = '# The arm must be decided by then: "ever treated" would credit a drug with the time survived before it.'
 CHECK = "# The roles below are guessed from names and shapes. Check each, since the table cannot say what it means."
 
 WINDOWS = """\
@@ -141,7 +142,10 @@ def _contrast(found: Proposal, start: float | None) -> str:
     question, spelt = "Treatment as it was given, against none.", "{ as_observed = true }"
     if start is not None:
         first = [{"schedule": treatment, "times": [start]}, *([{"withhold": other_arms}] if other_arms else [])]
-        question, spelt = "Everyone treated at the start, against no one.", _spelt(first if other_arms else first[0])
+        question, spelt = (
+            f"Everyone treated at the start, against no one.\n{AT_START}",
+            _spelt(first if other_arms else first[0]),
+        )
     return f"\n# {question}\n[[contrast]]\nfirst = {spelt}\nsecond = {_spelt({'withhold': found.treatments})}\n"
 
 
