@@ -84,6 +84,7 @@ def test_rounding_and_short_records_do_not_fail_the_residuals():
     assert residuals.rescaling(model.given({"baseline": 1.4}, data)).verdict == "warn"
 
 
+@pytest.mark.slow
 def test_effects_that_are_mostly_prior(sound):
     model = cf.Hawkes(states=1, excitation=False, priors={"log_rate_ratio": dist.Normal(0.0, 0.01)})
     assert fired(event_checks.prior_bound_effects(model.fit(sound.data, robust=False))) == {"effects from data"}

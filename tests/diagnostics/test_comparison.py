@@ -33,6 +33,7 @@ def data():
     return cf.read_events(STAGED.table(50, seed=0), **STAGED.reading(50, 0))
 
 
+@pytest.mark.slow
 def test_auto_takes_the_fewest_states_that_do_as_well(data):
     fit = cf.Hawkes(states="auto", step=2.0, half_life=2.0, excitation=False, trend=False).fit(data, starts=2)
     assert fit.problem.components == 2

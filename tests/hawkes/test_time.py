@@ -30,6 +30,7 @@ def falling():
     return cf.Hawkes().fit(read(falling_hazard(False, 0, subjects=1500)))
 
 
+@pytest.mark.slow
 def test_a_falling_hazard_is_not_charged_to_a_later_drug(falling):
     assert (falling.problem.components, falling.problem.settings.once, falling.doubts()) == (1, ("drug",), [])
     assert abs(drug_z(falling)) < 3
@@ -78,6 +79,7 @@ def test_the_hour_is_the_local_one_across_a_change_of_the_clocks():
     assert daily.changes(data, data.end)[1][:2] == pytest.approx([0.75, 1.75])
 
 
+@pytest.mark.slow
 def test_whole_days_are_ticks_and_no_state_learns_the_clock():
     fit = cf.Hawkes().fit(read(dates_only(False, 0, subjects=60)))
     assert (fit.problem.tick, fit.problem.step, fit.problem.components) == (1, 1, 1)
@@ -149,6 +151,7 @@ def test_the_stanford_heart_transplants_agree_with_cox():
     assert row.lower < 1 < row.upper
 
 
+@pytest.mark.slow
 def test_preventing_graft_versus_host_disease_agrees_with_the_g_formula():
     """Keil and others (2014) give a hazard ratio of 1.06 for the natural course against no GvHD."""
     people = pd.read_csv(shared("gvhd") / "gvhd.csv").rename(columns={"id": "subject"})

@@ -70,8 +70,8 @@ def test_bad_input_gives_one_line_and_status_2(command, study, arguments, messag
 def test_init_writes_a_study_that_finds_its_table_from_another_folder(command, study, tmp_path):
     assert command("init", "events.csv", "--out", "deep/first.toml")[0] == 0
     path = tmp_path / "deep/first.toml"
-    assert "Name at least one event" in command("run", path, "--check")[2]
-    path.write_text(path.read_text().replace("outcomes = []", 'outcomes = ["crisis"]').replace("# end =", "end ="))
+    assert "Terminal events ('death') need horizon" in command("run", path, "--check")[2]
+    path.write_text(path.read_text().replace("# horizon = 72", "horizon = 48").replace("# end = 72", "end = 48"))
     status, shown, _ = command("run", path, "--check")
     assert status == 0
     assert "60 subjects" in shown
