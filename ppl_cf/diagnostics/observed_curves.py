@@ -11,11 +11,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ppl_cf.counterfactual.strategies import EVERYONE
 from ppl_cf.data.records import EventData
+from ppl_cf.fitting.fit import INTERVAL
 
 POINTS = 40
 FOLLOWED = 0.95  # curves end at this quantile of the records' lengths, past which they are mostly noise
-EVERYONE = "all"
 
 
 def marginal_curves(data: EventData, kinds: Sequence[int], times: np.ndarray) -> np.ndarray:
@@ -55,7 +56,7 @@ class CurveLayout:
 
     def table(self, data: EventData, simulated: np.ndarray) -> pd.DataFrame:
         """`simulated` has the `curves` of each simulated study."""
-        lower, upper = np.quantile(simulated, [0.05, 0.95], axis=0)
+        lower, upper = np.quantile(simulated, INTERVAL, axis=0)
         columns = {"observed": self.curves(data), "model": simulated.mean(0), "lower": lower, "upper": upper}
         index = pd.MultiIndex.from_product([list(self.arms), self.names, self.times], names=["arm", "event", "time"])
         table = pd.DataFrame({name: column.ravel() for name, column in columns.items()}, index).reset_index()

@@ -1,7 +1,7 @@
 """Positivity: in each kind of situation, some time must have been spent on a treatment and some off it."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ppl_cf.diagnostics.finding import Finding, finding
 from ppl_cf.fitting.fit import Fit
 from ppl_cf.hawkes.problem import HawkesProblem
 from ppl_cf.hawkes.timeline import choices_made, last_full
-from ppl_cf.hawkes.value_tables import response_lasts
+from ppl_cf.hawkes.value_tables import response_duration
 
 LEAST_OVERLAP = 0.05
 LEAST_SUBJECTS = 10
@@ -37,12 +37,13 @@ class Overlap:
     def __init__(self, fit: Fit[HawkesProblem]) -> None:
         self.fit, self.data, self.timeline = fit, fit.data, fit.problem.timeline
         self.time = self.timeline.width * self.timeline.inside
+        self.exposed = cache(self._exposed)  # each stratum of each question asks for it
 
-    def exposed(self, kind: int) -> np.ndarray:
+    def _exposed(self, kind: int) -> np.ndarray:
         """Rows in which at least half of a dose's effect is left, on a rate or on a measured value."""
         problem = self.fit.problem
         since = self.timeline.time - last_full(self.timeline, problem.structure, kind)
-        lasts = max(problem.half_life_of(kind, self.fit.centre), response_lasts(problem, self.fit.centre, kind))
+        lasts = max(problem.half_life_of(kind, self.fit.centre), response_duration(problem, self.fit.centre, kind))
         return np.asarray(np.isfinite(since) & (since <= lasts))
 
     def share_of_visits(self, kind: int, weight: np.ndarray) -> float:

@@ -62,14 +62,20 @@ def link_curves(problem: HawkesProblem, centre: Values, draws: Values, interval:
     return pd.DataFrame(rows, columns=["name", "event", "level", "rate_ratio", "lower", "upper"])
 
 
-def response_lasts(problem: HawkesProblem, values: Values, kind: int) -> float:
+def _fading(decay: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Times after a dose, and what is left at each of each part of a response, [part, time]."""
+    after = np.log(2) / decay[-1] * np.linspace(0, 1, POINTS) ** 2
+    return after, np.exp(-decay[:, None] * after)
+
+
+def response_duration(problem: HawkesProblem, values: Values, kind: int) -> float:
     """How long one dose holds some variable at half its peak change or more; 0 unless it moves one materially."""
     structure, decay = problem.structure, problem.value_scales.response_decay
     if kind not in structure.responses or kind in structure.sustained:
         return 0.0
-    after = np.log(2) / decay[-1] * np.linspace(0, 1, POINTS) ** 2
+    after, fading = _fading(decay)
     parts = values["response"].reshape(structure.variables, -1, len(decay))[:, structure.responses.index(kind)]
-    change = np.abs(parts @ np.exp(-decay[:, None] * after))
+    change = np.abs(parts @ fading)
     peak = change.max(1, keepdims=True)
     return float(after[((change >= peak / 2) & (peak >= MATERIAL)).any(0)].max(initial=0))
 
@@ -77,8 +83,7 @@ def response_lasts(problem: HawkesProblem, values: Values, kind: int) -> float:
 def responses(problem: HawkesProblem, centre: Values, draws: Values, interval: Interval) -> pd.DataFrame:
     """After one dose, or since the start of what is sustained; for a subject whose value would have been the mean."""
     structure, scales, rows = problem.structure, problem.value_scales, []
-    after = np.log(2) / scales.response_decay[-1] * np.linspace(0, 1, POINTS) ** 2
-    fading = np.exp(-scales.response_decay[:, None] * after)
+    after, fading = _fading(scales.response_decay)
     for position, treatment in enumerate(names_of(structure.responses, problem.data)):
         features = 1 - fading if structure.responses[position] in structure.sustained else fading
         own = slice(position * len(fading), (position + 1) * len(fading))

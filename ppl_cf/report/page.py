@@ -97,7 +97,7 @@ def build_page[WhatIfT](
     effect_blocks: list[Block] = []
     effect_pictures = [picture(family.effect_figure(effects))] if len(effects) else []
     record_pictures = family.record_pictures()
-    # The first screen shows no figure that the records refuse. Failing all else, it shows the records.
+    # The first picture is of the answers. Where the records refuse them all, it is of the records.
     lead: Picture | None = None
     if not asked and effect_pictures and any(card.tone != "fail" for card in by_treatment):
         lead = effect_pictures.pop()
